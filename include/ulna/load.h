@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "ulna/graph.h"
+
+namespace ulna {
+
+struct LoadOptions {
+  /// Which signature of a TFLite model to load. Empty means the main subgraph.
+  std::string signature = {};
+};
+
+/// Reads a model, whose format is told from its content. The file is mapped, not copied, so it must not be
+/// changed in place while the Graph or a Session made from it lives.
+Graph load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// Reads a model from bytes that must outlive the Graph and every Session made from it.
+Graph load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+}  // namespace ulna

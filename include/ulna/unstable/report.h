@@ -1,0 +1,75 @@
+// What a model holds, what runs where and why, and where the time goes. Not a stable interface.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ulna/session.h"
+
+namespace ulna::unstable {
+
+/// How often each operator occurs in the model's file, under the format's own names.
+std::map<std::string, int> operator_counts(const Graph& graph);
+
+/// One call of a kernel.
+struct StepReport {
+  std::string backend;
+  std::string kernel;
+  /// The model's nodes that this step computes, each as "name (OPERATOR)".
+  std::vector<std::string> nodes;
+  /// Why no backend that the user named took this step. Empty if one did.
+  std::string fallback_reason;
+  /// Arithmetic as the model defines it, a multiply-add counting as 2, and whether it is on 8-bit integers.
+  std::int64_t operations = 0;
+  bool integer = false;
+  /// Bytes of inputs, weights and outputs.
+  std::int64_t bytes = 0;
+  /// The time in one run. Only `profile` fills it in.
+  double seconds = 0;
+};
+
+struct PlanReport {
+  std::vector<StepReport> steps;
+  /// Memory that each concurrent run needs, beside its inputs and outputs.
+  std::size_t workspace_bytes = 0;
+  /// Packed weights, which all runs share.
+  std::size_t weight_bytes = 0;
+  /// Things that the user should know, such as an option that had no effect.
+  std::vector<std::string> notes;
+};
+
+/// The steps that a run on `inputs` takes. A model whose shapes or branches depend on data is run to find
+/// out. The session's state is left as it was.
+PlanReport plan(const Session& session, std::span<const Tensor> inputs);
+
+/// As `plan`, with each step's median time over `runs` runs.
+PlanReport profile(const Session& session, std::span<const Tensor> inputs, int runs);
+
+struct BackendReport {
+  std::string name;
+  std::string description;
+  /// The variants that this machine can run, such as instruction sets, and the one that is used.
+  std::vector<std::string> variants;
+  std::string chosen_variant;
+};
+
+std::vector<BackendReport> backends();
+
+/// The threads that a run uses when `Options::threads` is 0.
+int default_threads();
+
+/// What one core can do at best, with the instruction set in use.
+struct MachineLimits {
+  double fp32_operations_per_second = 0;
+  double int8_operations_per_second = 0;
+  /// Reading a buffer that is too large for the core's own caches.
+  double bytes_per_second = 0;
+};
+
+/// Times loops of independent instructions, for about a quarter of a second.
+MachineLimits measure_limits();
+
+}  // namespace ulna::unstable
