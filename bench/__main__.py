@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from bench import report
+from bench.catalogue import NETWORKS, Row, rows_in
+from bench.measure import Method, measure
+from ulna import _native
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description="Times Ulna beside LiteRT, ONNX Runtime and OpenVINO.",
+        epilog="Exits with 1 if Ulna fails on a model or disagrees with the model's own runtime.",
+    )
+    parser.add_argument(
+        "filters", nargs="*", metavar="FILTER", help="only rows whose names contain one of these"
+    )
+    parser.add_argument("--threads", type=positive, default=1, help="for every engine (default 1)")
+    parser.add_argument(
+        "--models",
+        type=Path,
+        action="append",
+        metavar="FOLDER",
+        help="time this folder's models; may be repeated",
+    )
+    parser.add_argument("--all", action="store_true", help="with --models, time the catalogue too")
+    parser.add_argument("--rounds", type=positive, default=9, help="alternating rounds (default 9)")
+    parser.add_argument("--round-seconds", type=float, default=0.15, help="the length of one (default 0.15)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    arguments = parser.parse_args()
+    for folder in arguments.models or []:
+        if not folder.is_dir():
+            parser.error(f"--models: {folder} is not a folder")
+    return arguments
+
+
+def chosen_rows(arguments: argparse.Namespace) -> list[Row]:
+    def is_chosen(row: Row) -> bool:
+        return not arguments.filters or any(text in row.name for text in arguments.filters)
+
+    rows = []
+    cache = ROOT / "build/models"
+    for network in NETWORKS if arguments.all or not arguments.models else ():
+        wanted = [row for row in network.rows(cache) if is_chosen(row)]
+        if not all(file.exists() for row in wanted for file in row.files):
+            print(f"Exporting {network.name} to {cache}", file=sys.stderr)
+            command = [str(ROOT / "scripts/with-frameworks"), "-m", "bench.export", network.name, str(cache)]
+            subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
+        rows += wanted
+    return rows + [row for folder in arguments.models or [] for row in rows_in(folder) if is_chosen(row)]
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    rows = chosen_rows(arguments)
+    if not rows:
+        sys.exit("scripts/bench: no model matches")
+    method = Method(arguments.threads, arguments.rounds, arguments.round_seconds, _native.measure_limits())
+    table = None if arguments.json else report.Table([row.name for row in rows], method)
+    results = []
+    for row in rows:
+        results.append(measure(row, method))
+        if table:
+            table.add(results[-1])
+    if table:
+        table.finish(results)
+    else:
+        report.print_json(results, method)
+    return int(any(entry.failure or entry.disagreement for result in results for entry in result.of("Ulna")))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,85 @@
+"""Exports a Keras application with seeded random weights: TFLite and ONNX, each in fp32 and int8."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tf2onnx
+from numpy.typing import NDArray
+from onnxruntime import quantization
+
+from bench.catalogue import Network
+
+IMAGE_SHAPE = (224, 224, 3)
+CALIBRATION_IMAGES = 8
+
+
+def settle_weights(model: Any, images: NDArray[np.float32], rng: np.random.Generator) -> None:
+    """Gives an untrained network the statistics of a trained one.
+
+    Left alone, activations vanish or explode with depth. So each batch norm takes its statistics from the
+    images, and a positive offset that keeps the network from amplifying rounding errors layer by layer.
+    """
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0
+            layer.gamma.assign(rng.uniform(0.5, 1.0, layer.gamma.shape))
+            layer.beta.assign(rng.uniform(0.5, 1.5, layer.beta.shape))
+    model(images, training=True)
+
+
+def write_tflite(function: Any, images: NDArray[np.float32] | None, path: Path) -> None:
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function()])
+    if images is not None:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: ([image[None]] for image in images)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    path.write_bytes(converter.convert())
+
+
+class Calibration:
+    """Feeds images to ONNX Runtime's quantizer."""
+
+    def __init__(self, images: NDArray[np.float32]) -> None:
+        self._feeds = ({"image": image[None]} for image in images)
+
+    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+        return next(self._feeds, None)
+
+
+def write_qdq(source: Path, images: NDArray[np.float32], path: Path) -> None:
+    prepared = path.with_suffix(".prepared.onnx")
+    quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+    quantization.quantize_static(
+        prepared,
+        path,
+        Calibration(images),
+        quant_format=quantization.QuantFormat.QDQ,
+        per_channel=True,
+        # Unsigned activations and signed weights are what ONNX Runtime's x86 kernels are fastest at.
+        activation_type=quantization.QuantType.QUInt8,
+        weight_type=quantization.QuantType.QInt8,
+    )
+
+
+def export(network: Network, folder: Path) -> None:
+    keras.utils.set_random_seed(0)
+    rng = np.random.default_rng(0)
+    images = rng.uniform(-1, 1, (CALIBRATION_IMAGES, *IMAGE_SHAPE)).astype(np.float32)
+    # Logits, since a softmax over 1,000 untrained classes would quantize to all zeros.
+    model = getattr(keras.applications, network.source)(
+        weights=None, input_shape=IMAGE_SHAPE, classifier_activation=None
+    )
+    settle_weights(model, images, rng)
+    signature = [tf.TensorSpec((1, *IMAGE_SHAPE), tf.float32, name="image")]
+    function = tf.function(lambda image: model(image, training=False), input_signature=signature)
+
+    write_tflite(function, None, network.file(folder, "fp32", ".tflite"))
+    write_tflite(function, images, network.file(folder, "int8", ".tflite"))
+    onnx_file = network.file(folder, "fp32", ".onnx")
+    tf2onnx.convert.from_function(function, signature, opset=17, output_path=str(onnx_file))
+    write_qdq(onnx_file, images, network.file(folder, "int8", ".onnx"))

@@ -1,0 +1,75 @@
+"""What a model's outputs should be, according to the plainest kernels of the format's own runtime."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.engines import Arrays, Engine, LiteRT, OnnxRuntime
+
+
+def first_outputs(engine: Engine) -> Arrays:
+    engine.infer()
+    return engine.outputs()
+
+
+def kernel_sets(file: Path, inputs: Arrays) -> list[Arrays]:
+    """The outputs of each of the runtime's sets of kernels that can run the model, the plainest first."""
+    if file.suffix.lower() == ".onnx":
+        return [first_outputs(OnnxRuntime(file, inputs, 1, optimize)) for optimize in (False, True)]
+    results = []
+    for kernels in ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"):
+        # Only XNNPACK has MediaPipe's custom operators.
+        with contextlib.suppress(RuntimeError):
+            results.append(first_outputs(LiteRT(file, inputs, 1, kernels)))
+    return [*results, first_outputs(LiteRT(file, inputs, 1))]
+
+
+def distance(a: NDArray[Any], b: NDArray[Any]) -> float:
+    return float(np.abs(a.astype(np.float64) - b.astype(np.float64)).max(initial=0))
+
+
+def step_of(output: NDArray[Any]) -> float:
+    """One step of a quantized output. If it was dequantized, that is the least gap between its values."""
+    if output.dtype.kind != "f":
+        return 1.0
+    gaps = np.diff(np.unique(output))
+    return float(gaps.min()) if gaps.size else 0.0
+
+
+@dataclass(frozen=True)
+class Oracle:
+    expected: Arrays
+    tolerances: list[float]
+
+    @classmethod
+    def of(cls, file: Path, inputs: Arrays, quantized: bool) -> Oracle:
+        results = kernel_sets(file, inputs)
+        tolerances = []
+        for versions in zip(*results, strict=True):
+            expected = versions[0]
+            share = 1e-2 if expected.dtype in (np.float16, np.int16) else 1e-4
+            tolerance = share * distance(expected, np.zeros_like(expected))
+            if quantized:
+                spread = max(distance(a, b) for a in versions for b in versions)
+                tolerance = max(tolerance, 2 * spread, 2 * step_of(expected))
+            tolerances.append(tolerance)
+        return cls(results[0], tolerances)
+
+    def disagreement(self, outputs: Arrays) -> str:
+        """Empty if the outputs agree."""
+        if len(outputs) != len(self.expected):
+            return f"gives {len(outputs)} outputs, not {len(self.expected)}"
+        for index, (actual, expected) in enumerate(zip(outputs, self.expected, strict=True)):
+            if actual.shape != expected.shape:
+                return f"output {index} has shape {actual.shape}, not {expected.shape}"
+            error = distance(actual, expected)
+            if math.isnan(error) or error > self.tolerances[index]:
+                return f"output {index} is off by {error:.3g}, where {self.tolerances[index]:.3g} is allowed"
+        return ""

@@ -1,0 +1,96 @@
+"""Prints results as a table or as JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib.metadata
+import json
+import math
+import platform
+import re
+import statistics
+from pathlib import Path
+from typing import Any
+
+import ulna
+from bench.engines import PEERS
+from bench.measure import Entry, Method, RowResult
+
+# Below this, a peer's time is mostly the cost of a call, so the row stays out of the means.
+LEAST_COUNTED_SECONDS = 0.3e-3
+
+
+def setting(method: Method) -> dict[str, Any]:
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = {peer.__name__: importlib.metadata.version(peer.distribution) for peer in PEERS}
+    return {
+        "cpu": named[1] if named else platform.machine(),
+        "versions": {"Ulna": ulna.__version__, **versions},
+        **dataclasses.asdict(method),
+    }
+
+
+def geometric_means(results: list[RowResult]) -> dict[str, float]:
+    ratios: dict[str, list[float]] = {"fp32": [], "quantized": [], "all": []}
+    for result in results:
+        peer = result.fastest_peer()
+        if peer and peer.seconds >= LEAST_COUNTED_SECONDS:
+            for group in ("quantized" if result.quantized else "fp32", "all"):
+                ratios[group] += [entry.ratio for entry in result.of("Ulna") if entry.ratio]
+    return {group: statistics.geometric_mean(values) for group, values in ratios.items() if values}
+
+
+def milliseconds(entries: list[Entry]) -> str:
+    best = min((entry.seconds for entry in entries), default=math.inf)
+    return f"{1e3 * best:.{3 if best < 1e-2 else 2}f}" if math.isfinite(best) else "-"
+
+
+class Table:
+    """Prints each row as soon as it is measured."""
+
+    def __init__(self, names: list[str], method: Method) -> None:
+        self._width = max(map(len, [*names, "model"]))
+        facts = setting(method)
+        print(
+            f"{facts['cpu']}; " + ", ".join(f"{name} {number}" for name, number in facts["versions"].items())
+        )
+        print(
+            f"Threads: {method.threads}. In ms, the best median of {method.rounds} alternating rounds. "
+            f"Limits for each core: fp32 {method.limits['fp32_operations_per_second'] / 1e9:.0f} Gop/s, "
+            f"int8 {method.limits['int8_operations_per_second'] / 1e9:.0f} Gop/s.\n"
+        )
+        self._line("model", "format", ["Ulna", *(peer.__name__ for peer in PEERS), "speed-up", "of limit"])
+
+    def _line(self, name: str, file_format: str, cells: list[str]) -> None:
+        print(
+            f"{name:<{self._width}}  {file_format:<6}" + "".join(f"{cell:>12}" for cell in cells), flush=True
+        )
+
+    def add(self, result: RowResult) -> None:
+        peers = [milliseconds(result.of(peer.__name__)) for peer in PEERS]
+        for entry in result.of("Ulna"):
+            ratio = f"{entry.ratio:.2f}x" if entry.ratio else "-"
+            share = f"{entry.limit_share:.0%}" if entry.limit_share else "-"
+            self._line(result.name, entry.format, [milliseconds([entry]), *peers, ratio, share])
+        for entry in result.entries:
+            subject = f"    {entry.engine} on {entry.format}"
+            if entry.failure:
+                print(f"{subject} fails: {entry.failure}")
+            if entry.disagreement:
+                print(f"{subject} disagrees: {entry.disagreement}")
+            if entry.reference_share and entry.reference_share > 0.01:
+                print(f"{subject} spends {entry.reference_share:.0%} of its time in the reference backend")
+
+    def finish(self, results: list[RowResult]) -> None:
+        means = ", ".join(f"{group} {mean:.2f}x" for group, mean in geometric_means(results).items())
+        if means:
+            print(f"\nGeometric means over rows of {1e3 * LEAST_COUNTED_SECONDS} ms or more: {means}")
+
+
+def print_json(results: list[RowResult], method: Method) -> None:
+    rows = [dataclasses.asdict(result) for result in results]
+    for entry in (entry for row in rows for entry in row["entries"] if entry["failure"]):
+        entry["seconds"] = None
+    print(
+        json.dumps({**setting(method), "rows": rows, "geometric_means": geometric_means(results)}, indent=2)
+    )

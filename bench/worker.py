@@ -1,0 +1,79 @@
+"""One engine with one model, in a process of its own.
+
+The process is stopped whenever it is not its turn, so that its spinning threads take no time from another's.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import statistics
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from bench.engines import Arrays, Engine
+
+
+class EngineError(Exception):
+    pass
+
+
+def median_seconds(engine: Engine, duration: float) -> float:
+    """Runs for about `duration`, and at least three times."""
+    times: list[float] = []
+    deadline = time.perf_counter() + duration
+    while len(times) < 3 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        engine.infer()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def serve(pipe: Connection, kind: type[Engine], file: Path, inputs: Arrays, threads: int) -> None:
+    try:
+        engine = kind(file, inputs, threads)
+        engine.infer()
+        pipe.send(engine.outputs())
+        while True:
+            # The median passes over the first runs, which wake the threads and refill the caches.
+            pipe.send(median_seconds(engine, pipe.recv()))
+    except Exception as error:
+        pipe.send(EngineError(" ".join(str(error).split())[:300]))
+
+
+class Worker:
+    def __init__(self, kind: type[Engine], file: Path, inputs: Arrays, threads: int) -> None:
+        """Loads the model and runs it once. Raises EngineError if the engine cannot."""
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=serve, args=(far_end, kind, file, inputs, threads))
+        self._process.start()
+        far_end.close()
+        self.first_outputs: Arrays = self._answer()
+
+    def time_round(self, duration: float) -> float:
+        self._signal(signal.SIGCONT)
+        self._pipe.send(duration)
+        return float(self._answer())
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def _signal(self, number: signal.Signals) -> None:
+        assert self._process.pid is not None
+        os.kill(self._process.pid, number)
+
+    def _answer(self) -> Any:
+        try:
+            answer = self._pipe.recv()
+        except EOFError:
+            answer = EngineError("its process died")
+        if isinstance(answer, EngineError):
+            self.close()
+            raise answer
+        self._signal(signal.SIGSTOP)
+        return answer

@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# What the scripts share. Each function installs only what is missing.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Installs Debian or Ubuntu packages.
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here, so the equivalents of these must be installed already: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_compiler() {
+  need_packages g++ cmake ninja-build ccache flatbuffers-compiler libflatbuffers-dev libprotozero-dev libfmt-dev \
+    nlohmann-json3-dev libcli11-dev libstb-dev
+}
+
+# need_environment FOLDER REQUIREMENTS [PIP OPTION...] keeps a virtual environment in step with its list.
+need_environment() {
+  local folder=$root/$1 requirements=$root/$2
+  cmp -s "$requirements" "$folder/requirements.txt" && return
+  need_packages ca-certificates python3 python3-venv python3-dev
+  [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
+  "$folder/bin/python" -m pip install --quiet "${@:3}" -r "$requirements" >&2
+  cp "$requirements" "$folder/requirements.txt"
+}
+
+# Configures build/release with the tests and the Python package.
+configure_release() {
+  need_compiler
+  need_packages googletest
+  need_environment .venv requirements/dev.txt --no-deps
+  (cd "$root" && cmake --preset release --log-level=WARNING -DULNA_BUILD_PYTHON=ON -DULNA_BUILD_TESTS=ON >/dev/null)
+}
+
+# build PRESET [TARGET...] runs one compiler for each CPU, or for each gigabyte of memory if that is fewer.
+build() {
+  local jobs gigabytes
+  jobs=$(nproc)
+  gigabytes=$(awk '/^MemTotal/ { print int($2 / 1000000) }' /proc/meminfo)
+  ((gigabytes >= jobs)) || jobs=$((gigabytes > 0 ? gigabytes : 1))
+  local targets=("${@:2}")
+  cmake --build "$root/build/$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" --target "${targets[@]:-all}" >&2
+}
