@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(ulna VERSION 0.1.0 DESCRIPTION "A fast inference engine for trained neural networks" LANGUAGES CXX)
+
+option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
+option(ULNA_BUILD_TESTS "Build the C++ tests" OFF)
+option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
+option(ULNA_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(ULNA_CCACHE ccache)
+if(ULNA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${ULNA_CCACHE})
+endif()
+
+add_library(ulna_warnings INTERFACE)
+target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
+                       $<$<BOOL:${ULNA_WARNINGS_AS_ERRORS}>:-Werror>
+                       # GCC 12 sees overlaps and overruns in the standard library's string and vector code.
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overflow -Wno-psabi>)
+
+include(cmake/header_libraries.cmake)
+add_subdirectory(src)
+
+if(ULNA_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/cli)
+  add_subdirectory(cli)
+endif()
+if(ULNA_BUILD_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python)
+  add_subdirectory(python)
+endif()
+if(ULNA_BUILD_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

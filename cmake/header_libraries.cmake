@@ -1,0 +1,25 @@
+# Ulna uses its dependencies header-only, so the host's copies serve a cross build too. They are linked into
+# one folder of the build, because putting /usr/include on a cross compiler's path would bring in the host's libc.
+add_library(ulna_header_libraries INTERFACE)
+set(ULNA_HEADER_LINKS ${PROJECT_BINARY_DIR}/header_libraries)
+file(MAKE_DIRECTORY ${ULNA_HEADER_LINKS})
+target_include_directories(ulna_header_libraries SYSTEM INTERFACE ${ULNA_HEADER_LINKS})
+target_compile_definitions(ulna_header_libraries INTERFACE FMT_HEADER_ONLY)
+
+function(ulna_use_headers header debian_package)
+  cmake_path(GET header PARENT_PATH folder)
+  find_path(ULNA_${folder}_INCLUDE_DIR ${header} PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT ULNA_${folder}_INCLUDE_DIR)
+    message(FATAL_ERROR "${header} is missing; on Debian or Ubuntu, install ${debian_package}")
+  endif()
+  file(CREATE_LINK ${ULNA_${folder}_INCLUDE_DIR}/${folder} ${ULNA_HEADER_LINKS}/${folder} SYMBOLIC)
+endfunction()
+
+ulna_use_headers(fmt/format.h libfmt-dev)
+ulna_use_headers(flatbuffers/flatbuffers.h libflatbuffers-dev)
+ulna_use_headers(protozero/pbf_reader.hpp libprotozero-dev)
+if(ULNA_BUILD_CLI)
+  ulna_use_headers(CLI/CLI.hpp libcli11-dev)
+  ulna_use_headers(nlohmann/json.hpp nlohmann-json3-dev)
+  ulna_use_headers(stb/stb_image.h libstb-dev)
+endif()

@@ -1,0 +1,32 @@
+# Sources are globbed, so that a new operator or pass is not also a line here.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
+
+# src/formats/x/y.fbs is included as "formats/x/y_generated.h".
+find_program(ULNA_FLATC flatc REQUIRED)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.fbs)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+foreach(schema IN LISTS schemas)
+  string(REPLACE .fbs _generated.h header ${generated}/${schema})
+  cmake_path(GET header PARENT_PATH folder)
+  add_custom_command(OUTPUT ${header} DEPENDS ${schema} VERBATIM
+                     COMMAND ${ULNA_FLATC} --cpp --scoped-enums -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
+  list(APPEND sources ${header})
+endforeach()
+
+# For the library's own sources and their tests. Without -ffp-contract=off compilers fuse multiply and add
+# unasked, and quantized results would differ between machines.
+add_library(ulna_internal INTERFACE)
+target_include_directories(ulna_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(ulna_internal SYSTEM INTERFACE ${generated})
+target_compile_options(ulna_internal INTERFACE -ffp-contract=off -fno-math-errno)
+target_link_libraries(ulna_internal INTERFACE ulna_header_libraries ulna_warnings)
+
+find_package(Threads REQUIRED)
+add_library(ulna STATIC ${sources})
+add_library(ulna::ulna ALIAS ulna)
+target_include_directories(ulna PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(ulna PUBLIC cxx_std_20)
+target_compile_options(ulna PRIVATE -fno-semantic-interposition)
+target_link_libraries(ulna PRIVATE $<BUILD_INTERFACE:ulna_internal> Threads::Threads)
+set_source_files_properties(core/types.cpp PROPERTIES COMPILE_DEFINITIONS ULNA_VERSION="${PROJECT_VERSION}")

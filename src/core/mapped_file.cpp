@@ -1,0 +1,60 @@
+#include "core/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "core/error.h"
+
+namespace ulna {
+namespace {
+
+struct Unmap {
+  std::size_t size;
+  void operator()(const void* address) const { munmap(const_cast<void*>(address), size); }
+};
+
+struct OpenFile {
+  int descriptor;
+  ~OpenFile() {
+    if (descriptor >= 0) close(descriptor);
+  }
+};
+
+[[noreturn]] void fail_to_read(const std::filesystem::path& path, std::string_view reason) {
+  fail(ErrorKind::io, "cannot read {}: {}", path.string(), reason);
+}
+
+}  // namespace
+
+SharedBytes map_file(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const OpenFile file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  struct stat status{};
+  if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) {
+    fail_to_read(path, std::generic_category().message(errno));
+  }
+  if (S_ISDIR(status.st_mode)) fail_to_read(path, "it is a directory");
+  if (!S_ISREG(status.st_mode)) fail_to_read(path, "it is not a regular file");
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) return {};
+
+  const void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor, 0);
+  if (address == MAP_FAILED) fail_to_read(path, std::generic_category().message(errno));
+  return {{static_cast<const std::byte*>(address), size}, std::shared_ptr<const void>(address, Unmap{size})};
+}
+
+void release_file_pages(const Tensor& tensor) {
+  if (std::get_deleter<Unmap>(tensor.owner()) == nullptr) return;
+  static const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::span<const std::byte> bytes = tensor.bytes();
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size;
+  if (bytes.size() >= page_size) {
+    madvise(const_cast<std::byte*>(bytes.data() - before), before + bytes.size(), MADV_DONTNEED);
+  }
+}
+
+}  // namespace ulna

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "ulna/tensor.h"
+
+namespace ulna {
+
+/// Read-only bytes and what keeps them alive. `owner` is null if the user lent them.
+struct SharedBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// Maps a whole regular file.
+SharedBytes map_file(const std::filesystem::path& path);
+
+/// If the tensor views a mapped file, lets go of its pages. They come back from the file if they are read
+/// again.
+void release_file_pages(const Tensor& tensor);
+
+}  // namespace ulna

@@ -1,0 +1,172 @@
+#include "core/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "core/memory.h"
+
+namespace ulna {
+namespace {
+
+constexpr int max_threads = 64;
+// Long enough to bridge the serial steps of a run and the gap between back-to-back runs.
+constexpr std::chrono::microseconds spin_time{300};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+/// Spins until `done()`, or gives up after `spin_time` and returns false.
+bool spin_until(const auto& done) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point deadline{};
+  for (int spins = 1; !done(); ++spins) {
+    relax();
+    if (spins % 64 != 0) continue;
+    if (spins == 64) deadline = Clock::now() + spin_time;
+    if (Clock::now() > deadline) return false;
+  }
+  return true;
+}
+
+/// One call of parallel_for. It lives on the caller's stack.
+class Job {
+ public:
+  Job(std::int64_t count, int threads, FunctionRef<void(std::int64_t, int)> task)
+      : task_(task), threads_(threads) {
+    for (int thread = 0; thread < threads; ++thread) {
+      shares_[thread].next = count * thread / threads;
+      shares_[thread].end = count * (thread + 1) / threads;
+    }
+  }
+
+  void work(int thread) {
+    for (int turn = 0; turn < threads_; ++turn) {
+      Share& share = shares_[(thread + turn) % threads_];
+      const std::atomic_ref next(share.next);
+      while (next.load(std::memory_order_relaxed) < share.end) {
+        const std::int64_t index = next.fetch_add(1, std::memory_order_relaxed);
+        if (index < share.end) task_(index, thread);
+      }
+    }
+  }
+
+ private:
+  // Plain fields, so that the shares that go unused are never written.
+  struct alignas(memory_alignment) Share {
+    std::int64_t next;
+    std::int64_t end;
+  };
+
+  FunctionRef<void(std::int64_t, int)> task_;
+  int threads_;
+  std::array<Share, max_threads> shares_;
+};
+
+/// A thread with a mailbox that one caller at a time may hire.
+class alignas(memory_alignment) Worker {
+ public:
+  /// Hands over `job`, unless another caller has this worker.
+  bool try_hire(Job& job, int thread) {
+    if (hired_.exchange(true, std::memory_order_acquire)) return false;
+    job_ = &job;
+    thread_ = thread;
+    state_.store(State::offered);
+    if (!started_) start();
+    state_.notify_one();
+    return true;
+  }
+
+  /// Withdraws the job or, if the worker has begun it, waits until it has finished.
+  void dismiss() {
+    State offered = State::offered;
+    if (!state_.compare_exchange_strong(offered, State::idle)) {
+      const auto finished = [this] { return state_.load(std::memory_order_acquire) == State::idle; };
+      while (!spin_until(finished)) std::this_thread::yield();
+    }
+    hired_.store(false, std::memory_order_release);
+  }
+
+ private:
+  enum class State { idle, offered, working };
+
+  void start() {
+    try {
+      std::thread([this] { serve(); }).detach();
+      started_ = true;
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the caller does the work itself.
+    }
+  }
+
+  [[noreturn]] void serve() {
+    for (;;) {
+      if (!spin_until([this] { return state_.load(std::memory_order_relaxed) == State::offered; })) {
+        state_.wait(State::idle);
+      }
+      State offered = State::offered;
+      if (!state_.compare_exchange_strong(offered, State::working)) continue;
+      job_->work(thread_);
+      state_.store(State::idle, std::memory_order_release);
+    }
+  }
+
+  std::atomic<State> state_ = State::idle;
+  std::atomic<bool> hired_ = false;
+  bool started_ = false;
+  Job* job_ = nullptr;
+  int thread_ = 0;
+};
+
+// Has no destructor, so workers may outlive main().
+constinit std::array<Worker, max_threads - 1> workers;
+
+int count_usable_cpus() {
+  cpu_set_t allowed;
+  std::int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                          ? CPU_COUNT(&allowed)
+                          : static_cast<int>(std::thread::hardware_concurrency());
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
+    cpus = std::min(cpus, divide_up(quota, period));
+  }
+  return static_cast<int>(std::clamp<std::int64_t>(cpus, 1, max_threads));
+}
+
+}  // namespace
+
+int usable_cpus() {
+  static const int cpus = count_usable_cpus();
+  return cpus;
+}
+
+void parallel_for(std::int64_t count, int threads, FunctionRef<void(std::int64_t, int)> task) {
+  threads = static_cast<int>(std::min<std::int64_t>({threads, count, usable_cpus()}));
+  if (threads <= 1) {
+    for (std::int64_t index = 0; index < count; ++index) task(index, 0);
+    return;
+  }
+  Job job(count, threads, task);
+  std::array<Worker*, max_threads> hired;
+  int helpers = 0;
+  for (int i = 0; i < usable_cpus() - 1 && helpers < threads - 1; ++i) {
+    if (workers[i].try_hire(job, helpers + 1)) hired[helpers++] = &workers[i];
+  }
+  job.work(0);
+  for (int i = 0; i < helpers; ++i) hired[i]->dismiss();
+}
+
+}  // namespace ulna
