@@ -1,0 +1,26 @@
+#include "backend/backend.h"
+
+#include "ops/conv.h"
+#include "ops/matmul.h"
+
+namespace ulna::backend {
+
+StepInfo describe_node(const ir::Graph& graph, const ir::Node& node, std::string kernel) {
+  StepInfo step{.kernel = std::move(kernel), .origins = node.origins};
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const ir::ValueId value : *values) {
+      if (value != ir::none) step.bytes += static_cast<std::int64_t>(graph.type(value).byte_size());
+    }
+  }
+  const Shape& result = graph.type(node.outputs.front()).shape;
+  if (node.op.is<ops::Conv>() || node.op.is<ops::MatMul>()) {
+    const TensorType& x = graph.type(node.inputs[0]);
+    const std::int64_t depth =
+        node.op.is<ops::Conv>() ? graph.type(node.inputs[1]).shape.elements() / result[-1] : x.shape[-1];
+    step.operations = 2 * depth * result.elements();
+    step.integer = is_byte(x.dtype);
+  }
+  return step;
+}
+
+}  // namespace ulna::backend

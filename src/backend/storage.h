@@ -1,0 +1,61 @@
+// Where the values of a compiled graph live during a run.
+#pragma once
+
+#include "backend/arena.h"
+#include "backend/backend.h"
+
+namespace ulna::backend {
+
+/// An address that is known once a run's buffers are.
+struct Location {
+  enum class Region : std::uint8_t { fixed, input, output, workspace };
+
+  Region region = Region::fixed;
+  /// Which input or output.
+  std::size_t index = 0;
+  std::size_t offset = 0;
+  /// The address itself, for a constant. Null for an operand that is left out.
+  const std::byte* fixed = nullptr;
+
+  std::byte* resolve(const RunContext& context) const {
+    switch (region) {
+      case Region::input: return context.inputs[index].data + offset;
+      case Region::output: return context.outputs[index].data + offset;
+      case Region::workspace: return context.workspace + offset;
+      case Region::fixed: break;
+    }
+    return const_cast<std::byte*>(fixed);
+  }
+};
+
+/// Is told which steps touch which values, and then gives each value a Location. The graph's inputs and
+/// outputs are used in place, and the rest share the workspace.
+class StoragePlanner {
+ public:
+  explicit StoragePlanner(const ir::Graph& graph);
+
+  void touch(ir::ValueId value, std::size_t step);
+  /// Makes `view` another name for the bytes of `value`. Fails if both are inputs or outputs.
+  bool try_alias(ir::ValueId view, ir::ValueId value);
+  /// A buffer for one step alone, which is then named like a value.
+  ir::ValueId add_scratch(std::size_t size, std::size_t step);
+
+  /// Lays out the workspace and returns its size. Only then are locations known.
+  std::size_t finish();
+  Location location(ir::ValueId value) const;
+
+ private:
+  struct Slot {
+    ir::ValueId owner;
+    Location location;
+    std::size_t size;
+    std::size_t first_step = SIZE_MAX;
+    std::size_t last_step = 0;
+  };
+
+  ir::ValueId owner_of(ir::ValueId value) const;
+
+  std::vector<Slot> slots_;
+};
+
+}  // namespace ulna::backend

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "core/function_ref.h"
+#include "graph/ref.h"
+
+namespace ulna::backend {
+
+using PackedWeights = std::shared_ptr<const std::byte>;
+
+/// Constants in the layouts that kernels want, packed once and shared by all of a model's plans.
+class WeightStore {
+ public:
+  /// The `size` aligned bytes that `pack` makes from `sources`. `layout` must name the packing and everything
+  /// else that it depends on. `pack` is given zeroed memory, and afterwards the sources' file pages are let
+  /// go.
+  PackedWeights get(ir::Tensors sources, std::string_view layout, std::size_t size,
+                    FunctionRef<void(std::byte*)> pack);
+
+  /// The bytes that the store holds.
+  std::size_t size() const;
+
+ private:
+  /// Identifies a constant without keeping it alive: one that was folded for a single plan must die with it.
+  struct Source {
+    explicit Source(const Tensor& tensor);
+    bool is(const Tensor& tensor) const;
+    bool is_gone() const { return owned && owner.expired(); }
+
+    const std::byte* data;
+    TensorType type;
+    std::weak_ptr<const void> owner;
+    bool owned;
+  };
+
+  struct Entry {
+    std::vector<Source> sources;
+    std::string layout;
+    PackedWeights packed;
+    std::size_t size;
+  };
+
+  void drop_orphans();
+
+  mutable std::mutex mutex_;
+  /// By the address of the first source.
+  std::unordered_multimap<const std::byte*, Entry> entries_;
+  std::size_t size_ = 0;
+  std::size_t size_after_sweep_ = 0;
+};
+
+}  // namespace ulna::backend

@@ -1,0 +1,27 @@
+// What a reader of model files is given, and what it must provide.
+#pragma once
+
+#include <filesystem>
+
+#include "core/mapped_file.h"
+#include "graph/graph.h"
+#include "ulna/load.h"
+
+namespace ulna::formats {
+
+struct Source {
+  /// The file's bytes, which constants should view rather than copy.
+  SharedBytes file;
+  /// Where files that the model refers to are. Empty if the user gave bytes.
+  std::filesystem::path folder;
+  LoadOptions options;
+};
+
+struct Format {
+  std::string_view name;
+  /// Tells the format from the first bytes, even of a file that is cut short.
+  bool (*recognises)(std::span<const std::byte> bytes);
+  ir::Graph (*read)(const Source& source);
+};
+
+}  // namespace ulna::formats

@@ -1,0 +1,126 @@
+#include "runtime/control_flow.h"
+
+#include "core/memory.h"
+#include "ops/control.h"
+
+namespace ulna::runtime {
+namespace {
+
+/// A subgraph that is prepared when it first runs, since one that never does may be invalid.
+class Callee {
+ public:
+  Callee(ir::Subgraph graph, const Environment& environment)
+      : graph_(std::move(graph)), environment_(environment) {}
+
+  std::vector<Tensor> call(ir::Tensors arguments, Workspace& workspace) const {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const TensorType& wanted = graph_->type(graph_->inputs()[i]);
+      require_argument(may_equal(wanted.shape, arguments[i].shape()), "a subgraph takes {}, but is given {}",
+                       wanted, arguments[i].type());
+    }
+    return program().run(arguments, workspace);
+  }
+
+ private:
+  const Program& program() const {
+    const std::scoped_lock lock(mutex_);
+    if (!program_) program_ = make_program(*graph_, environment_);
+    return *program_;
+  }
+
+  ir::Subgraph graph_;
+  const Environment& environment_;
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<const Program> program_;
+};
+
+std::int64_t single_value(const Tensor& tensor) {
+  require_argument(tensor.shape().elements() == 1, "a condition or a count cannot be {}", tensor.type());
+  return read<std::int64_t>(tensor).front();
+}
+
+class IfProgram final : public Program {
+ public:
+  IfProgram(const ops::If& op, const Environment& environment)
+      : then_branch_(op.then_branch, environment), else_branch_(op.else_branch, environment) {}
+
+  std::vector<Tensor> run(ir::Tensors inputs, Workspace& workspace) const override {
+    return (single_value(inputs[0]) != 0 ? then_branch_ : else_branch_).call(inputs.subspan(1), workspace);
+  }
+
+ private:
+  Callee then_branch_;
+  Callee else_branch_;
+};
+
+/// The values of one loop output, turn after turn.
+class Stack {
+ public:
+  explicit Stack(TensorType declared) : each_(std::move(declared)) {}
+
+  void push(const Tensor& value) {
+    require_argument(turns_++ == 0 || value.shape() == each_.shape, "a loop cannot stack {} on {}",
+                     value.shape(), each_.shape);
+    each_.shape = value.shape();
+    bytes_.insert(bytes_.end(), value.bytes().begin(), value.bytes().end());
+  }
+
+  Tensor finish() const {
+    Shape shape{turns_};
+    // If there was no turn, open dimensions stay unknown, and are given as 0.
+    for (int axis = 0; each_.shape.has_rank() && axis < each_.shape.rank(); ++axis) {
+      shape.push_back(std::max<std::int64_t>(each_.shape[axis], 0));
+    }
+    return Tensor::copy_of({each_.dtype, shape, each_.quantization}, bytes_);
+  }
+
+ private:
+  TensorType each_;
+  std::int64_t turns_ = 0;
+  std::vector<std::byte> bytes_;
+};
+
+class LoopProgram final : public Program {
+ public:
+  LoopProgram(const ops::Loop& op, const Environment& environment)
+      : body_(op.body, environment), carried_(op.carried) {
+    for (const ir::Output& output : std::span(op.body->outputs()).subspan(1 + carried_)) {
+      empty_stacks_.emplace_back(op.body->type(output.value));
+    }
+  }
+
+  std::vector<Tensor> run(ir::Tensors inputs, Workspace& workspace) const override {
+    const std::int64_t most_turns =
+        inputs[0] ? single_value(inputs[0]) : std::numeric_limits<std::int64_t>::max();
+    bool go_on = !inputs[1] || single_value(inputs[1]) != 0;
+    std::vector<Tensor> arguments(inputs.begin() + 1, inputs.end());
+    std::vector<Stack> stacks = empty_stacks_;
+    for (std::int64_t turn = 0; go_on && turn < most_turns; ++turn) {
+      if (workspace.stop.stop_requested()) fail(ErrorKind::limit, "the run was stopped");
+      arguments[0] = Tensor({}, Ints{turn});
+      const std::vector<Tensor> results = body_.call(arguments, workspace);
+      go_on = single_value(results[0]) != 0;
+      std::copy_n(results.begin() + 1, carried_, arguments.begin() + 1);
+      for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(results[1 + carried_ + i]);
+    }
+    std::vector<Tensor> outputs(arguments.begin() + 1, arguments.begin() + 1 + carried_);
+    for (const Stack& stack : stacks) outputs.push_back(stack.finish());
+    return outputs;
+  }
+
+ private:
+  Callee body_;
+  std::int64_t carried_;
+  std::vector<Stack> empty_stacks_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Program> make_control_flow(const ir::Node& node, const Environment& environment) {
+  if (const auto* choice = node.op.as<ops::If>()) return std::make_unique<IfProgram>(*choice, environment);
+  const auto* loop = node.op.as<ops::Loop>();
+  require_supported(loop != nullptr, "the runtime cannot execute {}", node.label());
+  return std::make_unique<LoopProgram>(*loop, environment);
+}
+
+}  // namespace ulna::runtime

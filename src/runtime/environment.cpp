@@ -1,0 +1,54 @@
+#include "runtime/environment.h"
+
+#include "backends/reference/reference.h"
+#include "core/thread_pool.h"
+#include "ulna/unstable/report.h"
+
+namespace ulna {
+namespace {
+
+struct BuiltIn {
+  std::string_view name;
+  std::string_view description;
+  std::unique_ptr<backend::Backend> (*make)();
+};
+
+/// In the order in which nodes fall back.
+constexpr std::array built_ins{
+    BuiltIn{"cpu", "vector kernels on every core", reference::make_backend},
+    BuiltIn{"reference", "plain loops that define each operator", reference::make_backend},
+};
+
+}  // namespace
+
+runtime::Environment::Environment(Options options) : options_(std::move(options)) {
+  require_argument(options_.threads >= 0, "the number of threads cannot be {}", options_.threads);
+  require_argument(!options_.backends.empty(), "at least one backend must be named");
+  options_.threads = options_.threads == 0 ? usable_cpus() : std::min(options_.threads, usable_cpus());
+  for (const std::string& name : options_.backends) {
+    const auto* found = std::ranges::find(built_ins, name, &BuiltIn::name);
+    require_argument(found != built_ins.end(), "there is no backend '{}'; the choices are {}", name,
+                     join(built_ins | std::views::transform(&BuiltIn::name)));
+    backends_.push_back(found->make());
+  }
+  named_backends_ = backends_.size();
+  for (const BuiltIn& built_in : built_ins) {
+    if (std::ranges::count(options_.backends, built_in.name) == 0) backends_.push_back(built_in.make());
+  }
+}
+
+int unstable::default_threads() { return usable_cpus(); }
+
+std::vector<unstable::BackendReport> unstable::backends() {
+  std::vector<BackendReport> reports;
+  for (const BuiltIn& built_in : built_ins) {
+    reports.push_back({std::string(built_in.name), std::string(built_in.description), {}, {}});
+  }
+  return reports;
+}
+
+unstable::MachineLimits unstable::measure_limits() {
+  fail(ErrorKind::unsupported, "the cpu backend has no kernels yet");
+}
+
+}  // namespace ulna

@@ -1,0 +1,117 @@
+#include "runtime/partition.h"
+
+#include <set>
+
+#include "graph/copier.h"
+#include "passes/rewrite.h"
+
+namespace ulna::runtime {
+namespace {
+
+struct Placement {
+  const ir::Node* node;
+  std::size_t backend = 0;
+  /// What each backend that the user named has said against the node.
+  std::vector<std::string> refusals = {};
+};
+
+class Partitioner {
+ public:
+  Partitioner(const ir::Graph& graph, const Environment& environment)
+      : graph_(graph), environment_(environment), last_use_(graph.values().size()) {
+    const std::vector<bool> live = passes::live_nodes(graph);
+    for (std::size_t id = 0; id < live.size(); ++id) {
+      if (!live[id]) continue;
+      const ir::Node& node = graph.nodes()[id];
+      for (const ir::ValueId input : node.inputs) {
+        if (input != ir::none) last_use_[input] = placements_.size();
+      }
+      place(placements_.emplace_back(Placement{&node}));
+    }
+    for (const ir::Output& output : graph.outputs()) last_use_[output.value] = placements_.size();
+  }
+
+  std::vector<Part> compile_all() {
+    std::vector<Part> parts;
+    check_strictness();
+    for (std::size_t first = 0; first < placements_.size();) {
+      std::size_t end = first + 1;
+      while (end < placements_.size() && belong_together(placements_[first], placements_[end])) ++end;
+      try {
+        parts.push_back(compile(first, end));
+        first = end;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::device) throw;
+        for (std::size_t i = first; i < end; ++i) {
+          refuse(placements_[i], error.what());
+          place(placements_[i]);
+        }
+        check_strictness();
+      }
+    }
+    return parts;
+  }
+
+ private:
+  const backend::Backend& backend_of(const Placement& placement) const {
+    return *environment_.backends()[placement.backend];
+  }
+
+  void refuse(Placement& placement, std::string_view reason) const {
+    const std::string refusal = text("{}: {}", backend_of(placement).name(), reason);
+    require_supported(placement.backend + 1 < environment_.backends().size(), "no backend can run {}; {}",
+                      placement.node->label(), refusal);
+    if (!environment_.is_fallback(placement.backend++)) placement.refusals.push_back(refusal);
+  }
+
+  void place(Placement& placement) const {
+    while (true) {
+      const backend::Support support = backend_of(placement).supports(graph_, *placement.node);
+      if (support) return;
+      refuse(placement, support.refusal);
+    }
+  }
+
+  /// Nodes that fall back for different reasons stay apart, so that each step is reported with its own.
+  bool belong_together(const Placement& a, const Placement& b) const {
+    return a.backend == b.backend && (!environment_.is_fallback(a.backend) || a.refusals == b.refusals);
+  }
+
+  void check_strictness() const {
+    if (!environment_.options().strict) return;
+    std::set<std::string> problems;
+    for (const Placement& placement : placements_) {
+      if (!environment_.is_fallback(placement.backend)) continue;
+      problems.insert(text("\n  {}: {}", placement.node->label(), join(placement.refusals, "; ")));
+    }
+    require_supported(problems.empty(), "strict mode forbids falling back, which these nodes would:{}",
+                      join(problems, ""));
+  }
+
+  Part compile(std::size_t first, std::size_t end) const {
+    const Placement& leader = placements_[first];
+    std::vector<const ir::Node*> nodes;
+    for (std::size_t i = first; i < end; ++i) nodes.push_back(placements_[i].node);
+    ir::Piece piece = extract(graph_, nodes, [&](ir::ValueId value) { return last_use_[value] >= end; });
+    return {.backend = backend_of(leader).name(),
+            .fallback_reason = environment_.is_fallback(leader.backend) ? join(leader.refusals, "; ") : "",
+            .inputs = std::move(piece.inputs),
+            .outputs = std::move(piece.outputs),
+            .executable =
+                backend_of(leader).compile(piece.graph, {environment_.options(), environment_.weights()})};
+  }
+
+  const ir::Graph& graph_;
+  const Environment& environment_;
+  std::vector<Placement> placements_;
+  /// For each value, the last placement that reads it.
+  std::vector<std::size_t> last_use_;
+};
+
+}  // namespace
+
+std::vector<Part> partition(const ir::Graph& graph, const Environment& environment) {
+  return Partitioner(graph, environment).compile_all();
+}
+
+}  // namespace ulna::runtime

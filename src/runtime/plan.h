@@ -1,0 +1,59 @@
+#pragma once
+
+#include "backend/storage.h"
+#include "runtime/partition.h"
+
+namespace ulna::runtime {
+
+class Plan;
+
+/// Hears of each step of a run.
+class Tracer {
+ public:
+  virtual ~Tracer() = default;
+  virtual void on_step(const Plan& plan, const Part& part, std::size_t step, double seconds) = 0;
+};
+
+/// Everything that changes during a run. Each concurrent run has its own, and it is reused.
+struct Workspace {
+  std::shared_ptr<std::byte> arena;
+  std::size_t arena_size = 0;
+  std::vector<backend::Buffer> buffers;
+  std::stop_token stop;
+  Tracer* tracer = nullptr;
+};
+
+/// A static graph, compiled. It is immutable and shared between runs.
+class Plan : public std::enable_shared_from_this<Plan> {
+ public:
+  Plan(const ir::Graph& graph, const Environment& environment);
+
+  const ir::Types& output_types() const { return output_types_; }
+  std::span<const Part> parts() const { return parts_; }
+  std::size_t workspace_size() const { return workspace_size_; }
+
+  /// The tensors must be of the graph's types. Allocates nothing once `workspace` has grown to suit.
+  void run(ir::Tensors inputs, ir::Tensors outputs, Workspace& workspace) const;
+
+ private:
+  /// Where a part finds its inputs, then its outputs, and its own workspace.
+  struct Binding {
+    std::vector<backend::Location> operands;
+    backend::Location workspace;
+  };
+  /// An output that no part writes in place: an input, a constant, or a second name for another output.
+  struct Copy {
+    backend::Location from;
+    std::size_t output;
+  };
+
+  ir::Types output_types_;
+  std::vector<Part> parts_;
+  std::vector<Binding> bindings_;
+  std::vector<Copy> copies_;
+  std::vector<Tensor> copied_constants_;
+  std::size_t workspace_size_ = 0;
+  std::size_t most_operands_ = 0;
+};
+
+}  // namespace ulna::runtime
