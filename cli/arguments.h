@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ulna/load.h"
+#include "ulna/session.h"
+
+namespace ulna::cli {
+
+/// How pixels become a model's input. Empty lists mean the default for the input's type and layout.
+struct PictureOptions {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+  bool bgr = false;
+};
+
+/// The command line, parsed. Each command reads the part that it has flags for.
+struct Arguments {
+  std::filesystem::path model;
+  LoadOptions load;
+  Options session;
+
+  std::vector<std::string> inputs;
+  std::map<std::string, Shape> shapes;
+  PictureOptions picture;
+
+  std::filesystem::path output_dir;
+  std::filesystem::path labels;
+  /// 0 leaves the choice to the command, for both.
+  int top = 0;
+  int runs = 0;
+  bool json = false;
+  bool plan = false;
+  bool limits = false;
+};
+
+}  // namespace ulna::cli

@@ -1,0 +1,81 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "commands.h"
+#include "inputs.h"
+#include "stopwatch.h"
+#include "terminal.h"
+
+namespace ulna::cli {
+namespace {
+
+constexpr double warm_up_seconds = 0.1;
+constexpr double measure_seconds = 1;
+constexpr std::size_t fewest_runs = 5;
+/// Keeps the list of times from showing in the peak memory of a tiny model.
+constexpr std::size_t most_runs = 20'000;
+
+std::size_t peak_memory_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<std::size_t>(usage.ru_maxrss) * 1024;
+}
+
+double percentile(std::span<const double> sorted, double share) {
+  return sorted[static_cast<std::size_t>(std::ceil(share * static_cast<double>(sorted.size()))) - 1];
+}
+
+}  // namespace
+
+BenchResult bench(const Arguments& arguments) {
+  BenchResult result{.threads = threads_used(arguments.session)};
+  const Stopwatch loading;
+  const Session session(load(arguments.model, arguments.load), arguments.session);
+  result.load_seconds = loading.seconds();
+
+  const std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
+  const auto timed_run = [&] {
+    const Stopwatch running;
+    session.run(inputs);
+    return running.seconds();
+  };
+  const Stopwatch warming;
+  result.first_run_seconds = timed_run();
+  while (warming.seconds() < warm_up_seconds) timed_run();
+
+  std::vector<double> times;
+  const Stopwatch measuring;
+  const auto wants_more = [&] {
+    if (arguments.runs != 0) return std::ssize(times) < arguments.runs;
+    return times.size() < fewest_runs || (times.size() < most_runs && measuring.seconds() < measure_seconds);
+  };
+  while (wants_more()) times.push_back(timed_run());
+
+  std::ranges::sort(times);
+  result.runs = times.size();
+  result.min_seconds = times.front();
+  result.median_seconds = percentile(times, 0.5);
+  result.p90_seconds = percentile(times, 0.9);
+  result.p99_seconds = percentile(times, 0.99);
+  result.peak_memory_bytes = peak_memory_bytes();
+  return result;
+}
+
+void print_text(const BenchResult& result) {
+  Table table("<><");
+  table.add({"load", format_seconds(result.load_seconds)});
+  table.add(
+      {"first result", format_seconds(result.load_seconds + result.first_run_seconds), "load included"});
+  table.add({"median", format_seconds(result.median_seconds),
+             fmt::format("runs: {}, threads: {}", result.runs, result.threads)});
+  table.add({"fastest", format_seconds(result.min_seconds)});
+  table.add({"90th percentile", format_seconds(result.p90_seconds)});
+  table.add({"99th percentile", format_seconds(result.p99_seconds)});
+  table.add(
+      {"peak memory", format_bytes(static_cast<double>(result.peak_memory_bytes)), "of the whole process"});
+  table.print();
+}
+
+}  // namespace ulna::cli

@@ -1,0 +1,90 @@
+// The commands, and what each of them finds out. A result is printed as text or as JSON.
+#pragma once
+
+#include <optional>
+
+#include "arguments.h"
+#include "ulna/unstable/report.h"
+
+namespace ulna::cli {
+
+struct Score {
+  std::size_t index = 0;
+  std::string label;
+  double value = 0;
+};
+
+struct OutputResult {
+  std::string name;
+  Tensor tensor;
+  /// The highest scores, if the output is a list of scores and a ranking was asked for.
+  std::vector<Score> top;
+  /// Where the tensor was written, if anywhere.
+  std::filesystem::path file;
+};
+
+struct RunResult {
+  std::vector<OutputResult> outputs;
+};
+
+struct BenchResult {
+  int threads = 0;
+  std::size_t runs = 0;
+  /// Reading the model and making the session.
+  double load_seconds = 0;
+  double first_run_seconds = 0;
+  double min_seconds = 0;
+  double median_seconds = 0;
+  double p90_seconds = 0;
+  double p99_seconds = 0;
+  std::size_t peak_memory_bytes = 0;
+};
+
+struct InspectResult {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, int> operators;
+  std::optional<unstable::PlanReport> plan;
+};
+
+struct ProfileResult {
+  unstable::PlanReport plan;
+  int threads = 0;
+  unstable::MachineLimits limits;
+
+  /// The step's speed, as a share of what the threads could do if only that limit held them back.
+  double compute_share(const unstable::StepReport& step) const;
+  double bandwidth_share(const unstable::StepReport& step) const;
+};
+
+struct DevicesResult {
+  std::vector<unstable::BackendReport> backends;
+  int threads = 0;
+  std::optional<unstable::MachineLimits> limits;
+};
+
+RunResult run(const Arguments& arguments);
+BenchResult bench(const Arguments& arguments);
+InspectResult inspect(const Arguments& arguments);
+ProfileResult profile(const Arguments& arguments);
+DevicesResult devices(const Arguments& arguments);
+
+void print_text(const RunResult& result);
+void print_text(const BenchResult& result);
+void print_text(const InspectResult& result);
+void print_text(const ProfileResult& result);
+void print_text(const DevicesResult& result);
+
+void print_json(const RunResult& result);
+void print_json(const BenchResult& result);
+void print_json(const InspectResult& result);
+void print_json(const ProfileResult& result);
+void print_json(const DevicesResult& result);
+
+/// The threads that a session with these options uses.
+inline int threads_used(const Options& options) {
+  const int available = unstable::default_threads();
+  return options.threads == 0 || options.threads > available ? available : options.threads;
+}
+
+}  // namespace ulna::cli

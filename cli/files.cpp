@@ -1,0 +1,90 @@
+#include "files.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <memory>
+
+#include "terminal.h"
+
+namespace ulna::cli {
+namespace {
+
+struct Closer {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Closer>;
+
+Error io_error(std::string_view action, const std::filesystem::path& path) {
+  const std::string reason = std::generic_category().message(errno);
+  return {ErrorKind::io, fmt::format("cannot {} {}: {}", action, path.string(), reason)};
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) throw io_error("read", path);
+  std::string content;
+  std::array<char, 1 << 16> block{};
+  while (std::feof(file.get()) == 0) {
+    content.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    if (std::ferror(file.get()) != 0) throw io_error("read", path);
+  }
+  return content;
+}
+
+void write_file(const std::filesystem::path& path, std::string_view content) {
+  const std::string scratch = fmt::format("{}.{}.part", path.string(), getpid());
+  const File file(std::fopen(scratch.c_str(), "wb"));
+  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
+      std::fflush(file.get()) != 0 || std::rename(scratch.c_str(), path.c_str()) != 0) {
+    const Error error = io_error("write", path);
+    std::remove(scratch.c_str());
+    throw Error(error);
+  }
+}
+
+std::vector<std::string> split_lines(std::string_view text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    fail("the text is UTF-16; save it as UTF-8");
+  if (text.find('\0') != std::string_view::npos) fail("the file is not text");
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    lines.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
+    text.remove_prefix(line.size());
+    if (text.starts_with('\r')) text.remove_prefix(1);
+    if (text.starts_with('\n')) text.remove_prefix(1);
+  }
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
+  return lines;
+}
+
+std::vector<double> parse_numbers(std::string_view text) {
+  constexpr std::string_view separators = " \t,;[]()\"";
+  std::vector<double> numbers;
+  int line_number = 0;
+  for (const std::string& whole_line : split_lines(text)) {
+    ++line_number;
+    const std::string_view line = std::string_view(whole_line).substr(0, whole_line.find('#'));
+    for (std::size_t at = 0; (at = line.find_first_not_of(separators, at)) != std::string_view::npos;) {
+      const std::string_view word = line.substr(at, line.find_first_of(separators, at) - at);
+      const char* end = word.data() + word.size();
+      const auto parsed = std::from_chars(&word[word.starts_with('+') && word.size() > 1 ? 1 : 0], end,
+                                          numbers.emplace_back());
+      if (parsed.ec != std::errc() || parsed.ptr != end) {
+        fail("line {}: '{}' is not a number", line_number, word.substr(0, 40));
+      }
+      at += word.size();
+    }
+  }
+  return numbers;
+}
+
+}  // namespace ulna::cli

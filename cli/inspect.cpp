@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include "commands.h"
+#include "inputs.h"
+#include "terminal.h"
+
+namespace ulna::cli {
+namespace {
+
+void print_ports(std::string_view title, std::span<const Port> ports) {
+  fmt::print("{}\n", title);
+  Table table("<<");
+  for (const Port& port : ports) table.add({port.name, to_string(port.type)});
+  table.print("  ");
+}
+
+void print_plan(const unstable::PlanReport& plan) {
+  fmt::print("Plan\n");
+  Table table("><<<");
+  int index = 0;
+  for (const unstable::StepReport& step : plan.steps) {
+    table.add(
+        {std::to_string(index++), step.backend, step.kernel, fmt::format("{}", fmt::join(step.nodes, ", "))});
+    if (!step.fallback_reason.empty()) table.add({"", "", "", "fell back: " + step.fallback_reason});
+  }
+  table.print("  ");
+  fmt::print("Memory\n  {} of packed weights, and {} of workspace for each concurrent run\n",
+             format_bytes(static_cast<double>(plan.weight_bytes)),
+             format_bytes(static_cast<double>(plan.workspace_bytes)));
+  for (const std::string& text : plan.notes) fmt::print("Note: {}\n", printable(text));
+}
+
+}  // namespace
+
+InspectResult inspect(const Arguments& arguments) {
+  const Graph graph = load(arguments.model, arguments.load);
+  InspectResult result{graph.inputs(), graph.outputs(), unstable::operator_counts(graph), {}};
+  if (arguments.plan) {
+    const Session session(graph, arguments.session);
+    result.plan = unstable::plan(session, gather_inputs(session.inputs(), arguments, Missing::make_random));
+  } else if (!arguments.shapes.empty() || arguments.session.strict) {
+    note("--shape and --strict have no effect without --plan");
+  }
+  return result;
+}
+
+void print_text(const InspectResult& result) {
+  print_ports("Inputs", result.inputs);
+  print_ports("Outputs", result.outputs);
+  fmt::print("Operators\n");
+  Table table("><");
+  for (const auto& [name, count] : result.operators) table.add({std::to_string(count), name});
+  table.print("  ");
+  if (result.plan) print_plan(*result.plan);
+}
+
+}  // namespace ulna::cli

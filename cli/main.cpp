@@ -1,0 +1,182 @@
+// The command line. CLI11 is slow to compile, so it stays in this file.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+
+#include "commands.h"
+#include "terminal.h"
+#include "ulna/version.h"
+
+namespace ulna::cli {
+namespace {
+
+constexpr int exit_failed = 1;
+constexpr int exit_wrong_usage = 2;
+
+/// Parses NAME=1x3x224x224. Nothing after the = is a scalar.
+std::pair<std::string, Shape> parse_shape(const std::string& text) {
+  const CLI::ValidationError wrong("--shape", fmt::format("'{}' is not like NAME=1x3x224x224", text));
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string::npos) throw CLI::ValidationError(wrong);
+  Shape shape;
+  const char* end = text.data() + text.size();
+  for (const char* at = text.data() + equals + 1; at != end;) {
+    if (shape.rank() > 0 && std::string_view("xX,").find(*at++) == std::string_view::npos) {
+      throw CLI::ValidationError(wrong);
+    }
+    std::int64_t dim = 0;
+    const auto [next, error] = std::from_chars(at, end, dim);
+    if (error != std::errc() || dim < 0 || shape.rank() == Shape::max_rank) throw CLI::ValidationError(wrong);
+    shape.push_back(dim);
+    at = next;
+  }
+  return {text.substr(0, equals), shape};
+}
+
+/// An option whose one argument is a list with commas, so that it never swallows the inputs after it.
+template <typename T>
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>& list,
+                      const std::string& description) {
+  return command.add_option(name, list, description)->delimiter(',')->allow_extra_args(false);
+}
+
+CLI::Validator at_least(int least) { return CLI::Range(least, 1'000'000'000).description(""); }
+
+void add_model_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->required()->type_name("");
+  add_list(command, "--backend", arguments.session.backends, "Backends in order of preference (default cpu)")
+      ->type_name("A[,B...]");
+  command.add_option("--threads", arguments.session.threads, "The most threads to use (default: every CPU)")
+      ->check(at_least(0))
+      ->type_name("N");
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&](const std::string& name) {
+            arguments.session.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
+          },
+          "The least precision for a float model (default fp32)")
+      ->check(CLI::IsMember({"fp32", "fp16"}).description(""))
+      ->type_name("fp32|fp16");
+  command.add_flag("--strict", arguments.session.strict, "Fail rather than fall back to another backend");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--shape",
+          [&](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) {
+              auto [name, shape] = parse_shape(text);
+              arguments.shapes.insert_or_assign(std::move(name), shape);
+            }
+          },
+          "Settle an input's open dimensions; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME=1x3x224x224");
+  command.add_option("--signature", arguments.load.signature, "Which signature of a TFLite model to load")
+      ->type_name("NAME");
+}
+
+void add_input_options(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option("INPUT", arguments.inputs,
+                  "FILE or NAME=FILE: .npy, a picture, raw .bin, or numbers as text")
+      ->type_name("");
+  add_list(command, "--mean", arguments.picture.mean, "Subtract this from a picture's 0..255 pixels")
+      ->type_name("M[,M,M]");
+  add_list(command, "--std", arguments.picture.deviation, "Then divide them by this")->type_name("S[,S,S]");
+  command.add_flag("--bgr", arguments.picture.bgr, "Give a picture's channels as blue, green, red");
+}
+
+template <typename Result>
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name,
+                      Result (*action)(const Arguments&), const std::string& description,
+                      std::initializer_list<std::string_view> examples) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.footer(fmt::format("Examples:\n  {}", fmt::join(examples, "\n  ")));
+  command.add_flag("--json", arguments.json, "Print JSON");
+  command.callback([&arguments, action] {
+    const Result result = action(arguments);
+    arguments.json ? print_json(result) : print_text(result);
+  });
+  return command;
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  CLI::App& running = add_command(app, arguments, "run", run, "Run a model on files",
+                                  {"ulna run mobilenet.tflite cat.png --labels labels.txt",
+                                   "ulna run resnet.onnx cat.jpg --mean 0 --std 255 --top 3",
+                                   "ulna run bert.onnx input_ids=ids.npy mask=mask.npy --output-dir out"});
+  add_model_options(running, arguments);
+  add_input_options(running, arguments);
+  running.add_option("--output-dir", arguments.output_dir, "Write output_0.npy, output_1.npy, ... here")
+      ->type_name("DIR");
+  running.add_option("--labels", arguments.labels, "Class names, one to a line")->type_name("FILE");
+  running.add_option("--top", arguments.top, "Show the K highest scores (default 5 with --labels)")
+      ->check(at_least(1))
+      ->type_name("K");
+
+  CLI::App& benching = add_command(
+      app, arguments, "bench", bench, "Measure load time, latency and peak memory",
+      {"ulna bench mobilenet.tflite --threads 1", "ulna bench bert.onnx --shape ids=1x128 --json"});
+  CLI::App& profiling = add_command(
+      app, arguments, "profile", profile, "Time each step, and hold it against the machine's limits",
+      {"ulna profile mobilenet.tflite --threads 1", "ulna profile yolo.onnx street.jpg --json"});
+  for (CLI::App* command : {&benching, &profiling}) {
+    add_model_options(*command, arguments);
+    add_input_options(*command, arguments);
+    command->add_option("--runs", arguments.runs, "How many runs to time (default: about a second's worth)")
+        ->check(at_least(1))
+        ->type_name("N");
+  }
+
+  CLI::App& inspecting =
+      add_command(app, arguments, "inspect", inspect, "Show a model's inputs, outputs and operators",
+                  {"ulna inspect mobilenet.tflite", "ulna inspect bert.onnx --plan --shape ids=1x128"});
+  add_model_options(inspecting, arguments);
+  inspecting.add_flag("--plan", arguments.plan, "Also show what runs where and why, and the memory needed");
+
+  add_command(app, arguments, "devices", devices, "List backends and instruction sets",
+              {"ulna devices", "ULNA_CPU_ISA=avx2 ulna devices --limits"})
+      .add_flag("--limits", arguments.limits, "Also measure a core's arithmetic and bandwidth limits");
+}
+
+int dispatch(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Ulna runs trained neural networks.", "ulna");
+  app.set_version_flag("--version", fmt::format("ulna {}", version()));
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(32);
+  app.footer(
+      "Examples:\n"
+      "  ulna run mobilenet.tflite cat.png --labels labels.txt\n"
+      "  ulna bench mobilenet.tflite --threads 1\n"
+      "  ulna run --help");
+  add_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : exit_wrong_usage;
+  }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return exit_wrong_usage;
+  }
+  if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace ulna::cli
+
+int main(int argc, char** argv) {
+  try {
+    return ulna::cli::dispatch(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("ulna: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "ulna: %s\n", ulna::cli::printable_lines(error.what()).c_str());
+  }
+  return ulna::cli::exit_failed;
+}

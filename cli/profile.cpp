@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "commands.h"
+#include "inputs.h"
+#include "stopwatch.h"
+#include "terminal.h"
+
+namespace ulna::cli {
+namespace {
+
+constexpr std::size_t node_name_width = 60;
+
+double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+std::string percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
+
+/// The end of the first node's name, where exporters put what tells nodes apart.
+std::string brief_name(std::span<const std::string> nodes) {
+  if (nodes.empty()) return "";
+  std::string name = nodes[0];
+  if (name.size() > node_name_width) name.replace(0, name.size() - node_name_width + 3, "...");
+  return nodes.size() == 1 ? name : fmt::format("{} +{}", name, nodes.size() - 1);
+}
+
+void print_totals_by_kernel(std::span<const unstable::StepReport> steps, double total_seconds) {
+  struct Total {
+    int steps = 0;
+    double seconds = 0;
+  };
+  std::map<std::string, Total> totals;
+  for (const unstable::StepReport& step : steps) {
+    Total& total = totals[step.backend + ' ' + step.kernel];
+    ++total.steps;
+    total.seconds += step.seconds;
+  }
+  std::vector<std::pair<std::string, Total>> sorted(totals.begin(), totals.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second.seconds; });
+  Table table(">>><");
+  table.add({"steps", "time", "of run", "kernel"});
+  for (const auto& [kernel, total] : sorted) {
+    table.add({std::to_string(total.steps), format_seconds(total.seconds),
+               percent(share(total.seconds, total_seconds)), kernel});
+  }
+  table.add({std::to_string(steps.size()), format_seconds(total_seconds), "", "in all"});
+  table.print();
+}
+
+}  // namespace
+
+double ProfileResult::compute_share(const unstable::StepReport& step) const {
+  const double limit = step.integer ? limits.int8_operations_per_second : limits.fp32_operations_per_second;
+  return share(static_cast<double>(step.operations), step.seconds * limit * threads);
+}
+
+double ProfileResult::bandwidth_share(const unstable::StepReport& step) const {
+  return share(static_cast<double>(step.bytes), step.seconds * limits.bytes_per_second * threads);
+}
+
+ProfileResult profile(const Arguments& arguments) {
+  const Session session(load(arguments.model, arguments.load), arguments.session);
+  const std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
+  int runs = arguments.runs;
+  if (runs == 0) {
+    const Stopwatch trial;
+    unstable::profile(session, inputs, 1);
+    runs = static_cast<int>(std::clamp(1 / trial.seconds(), 3.0, 1000.0));
+  }
+  return {unstable::profile(session, inputs, runs), threads_used(arguments.session),
+          unstable::measure_limits()};
+}
+
+void print_text(const ProfileResult& result) {
+  double total_seconds = 0;
+  for (const unstable::StepReport& step : result.plan.steps) total_seconds += step.seconds;
+
+  Table table(">>><>>>><");
+  table.add(
+      {"step", "time", "of run", "kernel", "operations", "of compute", "bytes", "of bandwidth", "nodes"});
+  int index = 0;
+  for (const unstable::StepReport& step : result.plan.steps) {
+    table.add({std::to_string(index++), format_seconds(step.seconds),
+               percent(share(step.seconds, total_seconds)), step.backend + ' ' + step.kernel,
+               format_count(static_cast<double>(step.operations)), percent(result.compute_share(step)),
+               format_bytes(static_cast<double>(step.bytes)), percent(result.bandwidth_share(step)),
+               brief_name(step.nodes)});
+  }
+  table.print();
+  fmt::print("\n");
+  print_totals_by_kernel(result.plan.steps, total_seconds);
+  fmt::print("\nThreads: {}. Limits for each: fp32 {}op/s, int8 {}op/s, memory {}/s.\n", result.threads,
+             format_count(result.limits.fp32_operations_per_second),
+             format_count(result.limits.int8_operations_per_second),
+             format_bytes(result.limits.bytes_per_second));
+  for (const std::string& text : result.plan.notes) fmt::print("Note: {}\n", printable(text));
+}
+
+}  // namespace ulna::cli

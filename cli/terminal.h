@@ -1,0 +1,47 @@
+// Words, numbers and tables for people to read.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "ulna/error.h"
+
+namespace ulna::cli {
+
+/// Escapes control characters, so that a name from a model cannot steer the terminal.
+std::string printable(std::string_view text);
+/// The same, but keeps line breaks.
+std::string printable_lines(std::string_view text);
+
+/// With three significant digits and a fitting unit: "1.25 ms", "13.4 MiB", "602 M".
+std::string format_seconds(double seconds);
+std::string format_bytes(double bytes);
+std::string format_count(double count);
+
+/// Tells the user what the command decided for them. It goes to standard error, which keeps JSON clean.
+template <typename... Args>
+void note(fmt::format_string<Args...> format, Args&&... args) {
+  fmt::print(stderr, "{}\n", printable(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+template <typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(ErrorKind::invalid_argument, fmt::format(format, std::forward<Args>(args)...));
+}
+
+class Table {
+ public:
+  /// `alignment` has a '<' or '>' for each column.
+  explicit Table(std::string alignment) : alignment_(std::move(alignment)) {}
+
+  void add(std::vector<std::string> cells);
+  void print(std::string_view indent = "") const;
+
+ private:
+  std::string alignment_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace ulna::cli

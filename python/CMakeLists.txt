@@ -1,0 +1,24 @@
+if(NOT SKBUILD AND NOT Python_EXECUTABLE AND EXISTS "${PROJECT_SOURCE_DIR}/.venv/bin/python")
+  set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python")
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(ulna_python NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cpp module.cpp)
+target_link_libraries(ulna_python PRIVATE ulna::ulna ulna_header_libraries ulna_warnings)
+set_target_properties(ulna_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/ulna")
+# Keeps the static library's symbols from clashing with another copy in the same process.
+target_link_options(ulna_python PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  install(TARGETS ulna_python LIBRARY DESTINATION ulna COMPONENT python)
+else()
+  # Completes the package in the build folder, so that it can be imported from there.
+  file(GLOB package_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ulna/*.py ulna/*.pyi ulna/py.typed)
+  foreach(file IN LISTS package_files)
+    configure_file("${file}" "${file}" COPYONLY)
+  endforeach()
+endif()

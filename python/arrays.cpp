@@ -1,0 +1,121 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+
+#include "ulna/error.h"
+
+namespace ulna::python {
+namespace {
+
+namespace nb = nanobind;
+
+struct ElementType {
+  DType dtype;
+  const char* numpy_name;
+  /// The buffer protocol's letters for this kind of number.
+  std::string_view formats;
+  nb::dlpack::dtype_code code;
+  std::uint8_t size;
+};
+
+using enum nb::dlpack::dtype_code;
+// NumPy has no bfloat16 of its own, so that travels as its bits.
+constexpr ElementType element_types[] = {
+    {DType::f32, "float32", "f", Float, 4}, {DType::f16, "float16", "e", Float, 2},
+    {DType::f64, "float64", "d", Float, 8}, {DType::bf16, "bfloat16", "H", UInt, 2},
+    {DType::i8, "int8", "b", Int, 1},       {DType::u8, "uint8", "B", UInt, 1},
+    {DType::i16, "int16", "h", Int, 2},     {DType::u16, "uint16", "H", UInt, 2},
+    {DType::i32, "int32", "il", Int, 4},    {DType::u32, "uint32", "IL", UInt, 4},
+    {DType::i64, "int64", "lq", Int, 8},    {DType::u64, "uint64", "LQ", UInt, 8},
+    {DType::boolean, "bool", "?", Bool, 1}};
+
+const ElementType& element_type(DType dtype) {
+  const auto* found = std::ranges::find(element_types, dtype, &ElementType::dtype);
+  if (found == std::end(element_types)) {
+    throw Error(ErrorKind::unsupported, "NumPy has no type for " + to_string(dtype));
+  }
+  return *found;
+}
+
+nb::object helper(const char* name) { return nb::module_::import_("ulna._arrays").attr(name); }
+
+[[noreturn]] void refuse(const std::string& fault, std::span<const Port> ports) {
+  std::string names;
+  for (const Port& port : ports) names += (names.empty() ? "'" : ", '") + port.name + "'";
+  throw Error(ErrorKind::invalid_argument, fault + "; the model takes " + (names.empty() ? "none" : names));
+}
+
+}  // namespace
+
+const char* numpy_name(DType dtype) { return element_type(dtype).numpy_name; }
+
+nb::str to_text(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+Tensor BorrowedInputs::Buffer::borrow(nb::handle value, DType dtype) {
+  PyBuffer_Release(&view_);
+  if (PyObject_GetBuffer(value.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const ElementType& element = element_type(dtype);
+  std::string_view format = view_.format;
+  if (format.starts_with('<') || format.starts_with('=')) format.remove_prefix(1);
+  if (format.size() != 1 || element.formats.find(format) == std::string_view::npos ||
+      view_.itemsize != element.size || reinterpret_cast<std::uintptr_t>(view_.buf) % element.size != 0) {
+    return {};
+  }
+  Shape shape;
+  for (int axis = 0; axis < view_.ndim; ++axis) shape.push_back(view_.shape[axis]);
+  return Tensor::borrow({dtype, shape}, static_cast<const void*>(view_.buf));
+}
+
+BorrowedInputs::BorrowedInputs(std::span<const Port> ports, const nb::args& values) : buffers_(ports.size()) {
+  tensors_.reserve(ports.size());
+  if (values.size() != 1 || !nb::isinstance<nb::dict>(values[0])) {
+    if (values.size() != ports.size()) refuse(std::to_string(values.size()) + " inputs were given", ports);
+    for (std::size_t i = 0; i < ports.size(); ++i) add(ports[i], values[i]);
+    return;
+  }
+  const auto named = nb::borrow<nb::dict>(values[0]);
+  for (const auto& [key, value] : named) {
+    const std::string name = nb::str(key).c_str();
+    if (std::ranges::count(ports, name, &Port::name) == 0) refuse("there is no input '" + name + "'", ports);
+  }
+  for (const Port& port : ports) {
+    const nb::str key = to_text(port.name);
+    if (!named.contains(key)) refuse("input '" + port.name + "' is missing", ports);
+    add(port, named[key]);
+  }
+}
+
+void BorrowedInputs::add(const Port& port, nb::handle value) {
+  Buffer& buffer = buffers_[tensors_.size()];
+  const DType dtype = port.type.dtype;
+  // An array of uint16 would pass for bfloat16.
+  Tensor tensor = dtype == DType::bf16 ? Tensor() : buffer.borrow(value, dtype);
+  if (!tensor) tensor = buffer.borrow(helper("conform")(value, numpy_name(dtype), to_text(port.name)), dtype);
+  tensors_.push_back(std::move(tensor));
+}
+
+nb::object to_array(Tensor tensor) {
+  auto owned = std::make_unique<Tensor>(std::move(tensor));
+  const nb::capsule owner(owned.get(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const Tensor& held = *owned.release();
+
+  const ElementType& element = element_type(held.dtype());
+  std::array<std::size_t, Shape::max_rank> dims{};
+  std::ranges::copy(held.shape(), dims.begin());
+  const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(element.code),
+                                static_cast<std::uint8_t>(8 * element.size), 1};
+  const nb::object array =
+      nb::ndarray<nb::numpy>(held.mutable_bytes().data(), static_cast<std::size_t>(held.shape().rank()),
+                             dims.data(), owner, nullptr, dtype)
+          .cast();
+  return held.dtype() == DType::bf16 ? helper("as_bfloat16")(array) : array;
+}
+
+}  // namespace ulna::python

@@ -1,0 +1,50 @@
+// NumPy arrays as tensors and back, without copies.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include "ulna/graph.h"
+
+namespace ulna::python {
+
+/// NumPy's name for an element type.
+const char* numpy_name(DType dtype);
+
+/// Tensors that view Python objects' memory. Needs the GIL to be made and destroyed, but not in between.
+class BorrowedInputs {
+ public:
+  /// `values` holds one array for each port, or one dict of them by name.
+  BorrowedInputs(std::span<const Port> ports, const nanobind::args& values);
+
+  std::span<const Tensor> tensors() const { return tensors_; }
+
+ private:
+  class Buffer {
+   public:
+    Buffer() = default;
+    Buffer(const Buffer&) = delete;
+    Buffer& operator=(const Buffer&) = delete;
+    ~Buffer() { PyBuffer_Release(&view_); }
+
+    /// Gives no tensor unless `value` is dense, aligned and of this element type.
+    Tensor borrow(nanobind::handle value, DType dtype);
+
+   private:
+    Py_buffer view_{};
+  };
+
+  void add(const Port& port, nanobind::handle value);
+
+  std::vector<Buffer> buffers_;
+  std::vector<Tensor> tensors_;
+};
+
+/// An array that shares the tensor's elements and keeps them alive.
+nanobind::object to_array(Tensor tensor);
+
+/// Names from a model need not be valid UTF-8.
+nanobind::str to_text(std::string_view text);
+
+}  // namespace ulna::python

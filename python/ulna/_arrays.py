@@ -1,0 +1,37 @@
+"""The slow path for arrays that the native module cannot take or give as they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulna._types import Error, numpy_type
+
+
+def conform(value: Any, dtype_name: str, input_name: str) -> NDArray[Any]:
+    """A dense, aligned array. Plain numbers are converted to the input's type; an array must have it."""
+    dtype = numpy_type(dtype_name)
+
+    def refusal(fault: str) -> Error:
+        return Error(f"input '{input_name}' takes {dtype}, but {fault}", "invalid_argument")
+
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise refusal(f"the value is not an array: {error}") from None
+    if isinstance(value, list | tuple) or type(value) in (bool, int, float):
+        if array.dtype.kind not in "biuf":
+            raise refusal("the value is not made of numbers")
+        with np.errstate(invalid="ignore"):
+            if dtype.kind in "biu" and not np.array_equal(array.astype(dtype), array):
+                raise refusal("that cannot hold the numbers given")
+    elif array.dtype.name != dtype.name:
+        raise refusal(f"was given {array.dtype.name}; convert it with astype")
+    dense = np.require(array, dtype, ["C", "A"])
+    return dense.view(np.uint16) if dtype_name == "bfloat16" else dense
+
+
+def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
+    return bits.view(numpy_type("bfloat16"))

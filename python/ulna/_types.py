@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+class Error(Exception):
+    """What Ulna raises. `kind` is invalid_model, unsupported, invalid_argument, limit, device or io."""
+
+    __module__ = "ulna"
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message, kind)
+        self.kind = kind
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True)
+class Port:
+    """A model's input or output."""
+
+    __module__ = "ulna"
+
+    name: str
+    dtype: np.dtype[Any]
+    #: None stands for an open dimension, or for the whole shape if not even its rank is known.
+    shape: tuple[int | None, ...] | None
+    #: real = (stored - zero point) * scale. Both are empty unless the port is quantized.
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        try:
+            import ml_dtypes  # noqa: F401 (teaches NumPy the name)
+        except ImportError:
+            raise Error("bfloat16 inputs and outputs need the ml_dtypes package", "unsupported") from None
+    return np.dtype(name)
+
+
+def make_port(
+    name: str,
+    dtype: str,
+    dims: tuple[int, ...] | None,
+    scales: tuple[float, ...],
+    zero_points: tuple[int, ...],
+) -> Port:
+    shape = None if dims is None else tuple(None if dim < 0 else dim for dim in dims)
+    return Port(name, numpy_type(dtype), shape, scales, zero_points)
