@@ -1,13 +1,16 @@
 #include "ulna/load.h"
 
 #include "formats/formats.h"
+#include "formats/tflite/tflite.h"
 #include "graph/internals.h"
 
 namespace ulna {
 namespace {
 
 const std::vector<formats::Format>& known_formats() {
-  static const std::vector<formats::Format> known = {};
+  static const std::vector<formats::Format> known = {
+      {"TFLite", tflite::recognises, tflite::read},
+  };
   return known;
 }
 

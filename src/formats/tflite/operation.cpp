@@ -1,0 +1,123 @@
+#include "formats/tflite/operation.h"
+
+#include "formats/tflite/tensors.h"
+#include "ops/convert.h"
+#include "ops/unary.h"
+
+namespace ulna::tflite {
+
+Operation::Operation(Frame& frame, const schema::Operator& source)
+    : frame_(frame),
+      source_(source),
+      inputs_(numbers(source.inputs())),
+      outputs_(numbers(source.outputs())) {}
+
+const void* Operation::empty_table() {
+  // A list of fields that is 4 bytes long, for a table of 4 bytes, which starts 4 bytes after it.
+  struct Layout {
+    std::uint16_t list_size = 4;
+    std::uint16_t table_size = 4;
+    std::int32_t table = 4;
+  };
+  static constexpr Layout layout;
+  return &layout.table;
+}
+
+std::int64_t Operation::input_index(std::size_t position) const {
+  require(has_input(position), "input {} is missing", position);
+  return inputs_[position];
+}
+
+std::int64_t Operation::output_index(std::size_t position) const {
+  require(position < outputs_.size(), "output {} is missing", position);
+  return outputs_[position];
+}
+
+Operand Operation::operand(std::size_t position) const { return frame_.operand(input_index(position)); }
+
+bool Operation::is_complex(std::size_t position) const {
+  return tflite::is_complex(frame_.tensor(input_index(position)));
+}
+
+Ref Operation::input(std::size_t position) const {
+  require_supported(!is_complex(position), "complex numbers");
+  const Ref value = operand(position).value;
+  require_supported(static_cast<bool>(value), "a handle on a variable as input {}", position);
+  return value;
+}
+
+Refs Operation::inputs() const {
+  Refs values{input(0)};
+  while (values.size() < inputs_.size()) values.push_back(input(values.size()));
+  return values;
+}
+
+Ref Operation::weights(std::size_t position, Ref x) const {
+  const Ref stored = input(position);
+  const Quantization& quantization = stored.quantization();
+  const bool is_mislabelled = is_float(x.dtype()) && stored.dtype() == DType::u8 &&
+                              quantization.is_per_tensor() && quantization.zero_point() == 0;
+  return is_mislabelled ? ops::reinterpret(stored, {DType::i8, quantization}) : stored;
+}
+
+Ints Operation::integers(std::size_t position) const {
+  std::optional<Ints> values = input(position).integers();
+  if (!values) fail(ErrorKind::unsupported, "input {} must be a constant", position);
+  return std::move(*values);
+}
+
+std::int64_t Operation::integer(std::size_t position) const {
+  const Ints values = integers(position);
+  require(values.size() == 1, "input {} must be one number, not {}", position, values);
+  return values[0];
+}
+
+void Operation::update_variable(std::size_t position, Ref value) const {
+  const std::int64_t index = input_index(position);
+  require(frame_.tensor(index).is_variable(), "input {} must be a variable tensor", position);
+  frame_.bind(index, {value});
+}
+
+ops::Encoding Operation::output(std::size_t position) const {
+  return ops::Encoding::of(frame_.declared_type(output_index(position)));
+}
+
+std::optional<ops::Encoding> Operation::result(Ref x) const {
+  const ops::Encoding encoding = output();
+  return encoding == ops::Encoding::of(x.type()) ? std::nullopt : std::optional(encoding);
+}
+
+void Operation::set_output(std::size_t position, Operand operand) const {
+  frame_.bind(output_index(position), std::move(operand));
+}
+
+void Operation::finish(const Refs& results) const {
+  require(results.empty() || results.size() == outputs_.size(), "it gives {} outputs, but the file lists {}",
+          results.size(), outputs_.size());
+  for (std::size_t i = 0; i < results.size(); ++i) set_output(i, {results[i]});
+}
+
+ops::Bounds bounds_of(schema::Activation activation) {
+  switch (activation) {
+    case schema::Activation::NONE: return {};
+    case schema::Activation::RELU: return {.low = 0};
+    case schema::Activation::RELU_N1_TO_1: return {-1, 1};
+    case schema::Activation::RELU6: return {0, 6};
+    default: break;
+  }
+  fail(ErrorKind::unsupported, "the fused activation {} {}", static_cast<int>(activation),
+       schema::EnumNameActivation(activation));
+}
+
+Ref activate(Ref x, schema::Activation activation) {
+  return activation == schema::Activation::NONE ? x : ops::clamp(x, bounds_of(activation));
+}
+
+Ref dequantized(Ref x) { return x && x.quantization() ? ops::recode(x, {DType::f32}) : x; }
+
+Ref stored_like(Ref x, Ref like) {
+  require(x.dtype() == like.dtype(), "operands {} and {} differ in element type", like.type(), x.type());
+  return ops::reinterpret(x, ops::Encoding::of(like.type()));
+}
+
+}  // namespace ulna::tflite

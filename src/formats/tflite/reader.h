@@ -1,0 +1,82 @@
+// Turns subgraphs into nodes.
+//
+// A graph has no variables, so the reader follows them as it goes: an assignment changes which value a name
+// stands for. Branches and loops take the variables as further inputs and give them back as further outputs.
+#pragma once
+
+#include <map>
+
+#include "formats/tflite/file.h"
+#include "graph/graph.h"
+
+namespace ulna::tflite {
+
+/// What a tensor of the file stands for: a value, or a handle on a variable.
+struct Operand {
+  ir::Ref value = {};
+  std::string variable = {};
+};
+using Operands = std::vector<Operand>;
+
+/// The graph that nodes are added to, and the present value of each variable in it.
+struct Scope {
+  ir::Graph& graph;
+  std::map<std::string, ir::Ref> variables = {};
+};
+
+/// The name under which a tensor that is marked as a variable is kept in a Scope.
+std::string variable_name(std::int64_t subgraph, std::int64_t tensor);
+
+class Reader {
+ public:
+  explicit Reader(const File& file) : file_(file) {}
+
+  const File& file() const { return file_; }
+
+  /// Adds a subgraph's operators to the scope, and gives its outputs.
+  Operands read(std::int64_t subgraph, const Operands& arguments, Scope& scope);
+
+  /// Calls `visit(index, op)` for each operator of a subgraph and of those that it branches or loops into.
+  void for_each_operator(std::int64_t subgraph,
+                         FunctionRef<void(std::int64_t, const schema::Operator&)> visit) const;
+  /// Whether running a subgraph can change a variable.
+  bool changes_variables(std::int64_t subgraph) const;
+
+  /// Reading goes on past what is unsupported, so that one message can list it all.
+  void note_unsupported(const std::string& what, const std::string& node = {});
+  void throw_if_any_unsupported() const;
+
+ private:
+  const File& file_;
+  /// The subgraphs that are being read, outermost first.
+  Ints callers_;
+  std::int64_t operators_read_ = 0;
+  /// For each thing that is unsupported, the first node that needs it.
+  std::map<std::string, std::string> unsupported_;
+};
+
+/// The tensors of a subgraph that is being read.
+class Frame {
+ public:
+  Frame(Reader& reader, std::int64_t subgraph, Scope& scope);
+
+  Reader& reader() const { return reader_; }
+  Scope& scope() const { return scope_; }
+
+  const schema::Tensor& tensor(std::int64_t index) const {
+    return item(subgraph_.tensors(), index, "tensor");
+  }
+  TensorType declared_type(std::int64_t index) const;
+  Operand operand(std::int64_t index);
+  /// From now on the tensor stands for `operand`, under the quantization that the file declares for it.
+  void bind(std::int64_t index, Operand operand);
+
+ private:
+  Reader& reader_;
+  std::int64_t index_;
+  const schema::Subgraph& subgraph_;
+  Scope& scope_;
+  Operands operands_;
+};
+
+}  // namespace ulna::tflite
