@@ -6,7 +6,7 @@ namespace ulna::ops {
 
 // The order of a filter's axes: Output channels, Input channels of one group, and the spatial Taps. Filters
 // stay as their file has them, so that packing reads them in place. TFLite's depthwise filter is `ito`.
-ULNA_ENUM(FilterLayout, oti, oit, ito, tio)
+ULNA_ENUM(FilterLayout, oti, oit, ito, tio, iot)
 
 /// A filter's sizes, and the strides between its elements.
 struct Filter {

@@ -1,0 +1,81 @@
+#include "ops/attention.h"
+
+#include <numeric>
+
+#include "core/portable_math.h"
+#include "ops/binary.h"
+#include "ops/matmul.h"
+#include "ops/reduce.h"
+
+namespace ulna::ops {
+namespace {
+
+Shape with_last_two(const Shape& batch, std::int64_t rows, std::int64_t columns) {
+  return {batch[0], batch[1], rows, columns};
+}
+
+Shape batch_of(const Shape& shape) { return sub_shape(shape, 0, 2); }
+
+}  // namespace
+
+Types Attention::infer(Inputs in) const {
+  require_float(in[0]);
+  for (const Ref operand : {in[1], in[2], in[3] ? in[3] : in[0]}) require_same_encoding(in[0], operand);
+  const Shape q = with_rank(in[0].shape(), 4);
+  const Shape k = with_rank(in[1].shape(), 4);
+  const Shape v = with_rank(in[2].shape(), 4);
+  Shape scores = with_last_two(broadcast(batch_of(q), batch_of(k)), q[2], k[2]);
+  if (in[3]) scores = with_rank(broadcast(scores, in[3].shape()), 4);
+  require(may_equal(q[3], k[3]) && may_equal(scores[3], v[2]),
+          "queries {}, keys {} and values {} do not match", q, k, v);
+  return {with_shape(in[0], with_last_two(broadcast(batch_of(scores), batch_of(v)), scores[2], v[3]))};
+}
+
+void Attention::reference(Tensors in, Tensors out) const {
+  const std::vector<double> q = read<double>(in[0]);
+  const std::vector<double> k = read<double>(in[1]);
+  const std::vector<double> v = read<double>(in[2]);
+  const std::vector<double> mask = read<double>(in[3]);
+  const Shape& shape = in[0].shape();
+  const std::int64_t size = shape[3];
+  const std::int64_t keys = in[1].shape()[2];
+  const std::int64_t value_size = in[2].shape()[3];
+  const PerAxis mask_strides = in[3] ? broadcast_strides(in[3].shape(), shape) : PerAxis{};
+  std::vector<double> results(out[0].shape().elements());
+  std::vector<double> scores(keys);
+  for_each_index(sub_shape(shape, 0, 3), [&](const PerAxis& at, std::int64_t row) {
+    const std::int64_t first_key = row / shape[2] * keys;
+    const double* query = q.data() + row * size;
+    double greatest = -std::numeric_limits<double>::infinity();
+    for (std::int64_t key = 0; key < keys; ++key) {
+      scores[key] = scale * std::inner_product(query, query + size, k.data() + (first_key + key) * size, 0.0);
+      if (in[3]) scores[key] += mask[offset_of(at, mask_strides) + key * mask_strides[3]];
+      greatest = std::max(greatest, scores[key]);
+    }
+    double total = 0;
+    for (double& score : scores) total += score = portable::exp(score - greatest);
+    for (std::int64_t key = 0; key < keys; ++key) {
+      const double weight = scores[key] / total;
+      for (std::int64_t i = 0; i < value_size; ++i)
+        results[row * value_size + i] += weight * v[(first_key + key) * value_size + i];
+    }
+  });
+  write(out[0], results);
+}
+
+bool Attention::can_expand(Inputs in) const {
+  if (!std::ranges::all_of(in, [](Ref operand) { return !operand || operand.shape().is_static(); }))
+    return false;
+  const Shape batch = batch_of(in[0].shape());
+  const Shape scores = with_last_two(batch, in[0].shape()[2], in[1].shape()[2]);
+  return batch_of(in[1].shape()) != batch || batch_of(in[2].shape()) != batch ||
+         (in[3] && broadcast(scores, in[3].shape()) != scores);
+}
+
+Refs Attention::expand(Inputs in) const {
+  Ref scores = multiply(matmul(in[0], in[1], {.transpose_b = true}), scalar_like(in[0], scale));
+  if (in[3]) scores = add(scores, in[3]);
+  return {matmul(emit(Softmax{}, {scores}), in[2])};
+}
+
+}  // namespace ulna::ops
