@@ -1,0 +1,50 @@
+// The end of an object detector: decoding boxes, and thinning out those that overlap.
+#pragma once
+
+#include "ops/common.h"
+
+namespace ulna::ops {
+
+/// Decodes an SSD's boxes and keeps the best.
+///
+///   operands   f32 offsets, [1, boxes, 4 or more], as y, x, height and width; scores, [1, boxes, classes],
+///   with
+///              perhaps a background class first; anchors, [boxes, 4], as centre y, x, height and width
+///   outputs    f32 corners, [1, places, 4]; classes and scores, [1, places]; the count, [1]
+///
+/// There are `most_detections * classes_per_detection` places, and those that are not used hold 0.
+struct DetectionPostProcess {
+  static constexpr std::string_view name = "DetectionPostProcess";
+  std::int64_t classes = 1;
+  std::int64_t most_detections = 1;
+  /// Boxes compete within each class, for `most_per_class` places. Otherwise all compete, by their best
+  /// score, and each winner is listed with its `classes_per_detection` best classes.
+  bool per_class = false;
+  std::int64_t most_per_class = 1;
+  std::int64_t classes_per_detection = 1;
+  float least_score = 0;
+  float most_overlap = 1;
+  /// What the four offsets are divided by.
+  std::vector<double> scales = {1, 1, 1, 1};
+  ULNA_FIELDS(classes, most_detections, per_class, most_per_class, classes_per_detection, least_score,
+              most_overlap, scales)
+
+  Types infer(Inputs in) const;
+  void reference(Tensors in, Tensors out) const;
+};
+
+/// Non-maximum suppression of one class, in which overlap may lower a box's score rather than remove it.
+///
+///   operands   f32 corners, [boxes, 4]; scores, [boxes]; and scalars: the most boxes to keep; the overlap at
+///              which a box is removed; the score that it must exceed; optionally sigma, for a lesser overlap
+///              to scale the score by e^(-overlap^2 / 2 sigma)
+///   outputs    i32 indices and f32 scores, best first and padded with 0; the i32 count
+struct SoftSuppression {
+  static constexpr std::string_view name = "SoftSuppression";
+  static constexpr OperandSet deciding = {2};
+
+  Types infer(Inputs in) const;
+  void reference(Tensors in, Tensors out) const;
+};
+
+}  // namespace ulna::ops
