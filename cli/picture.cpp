@@ -14,6 +14,7 @@ namespace ulna::cli {
 namespace {
 
 constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
+constexpr int weight_bits = 22;
 
 /// Rows of pixels, with the channels of a pixel together.
 struct Picture {
@@ -72,12 +73,17 @@ Picture resize_rows_and_transpose(const Picture& source, std::int64_t width) {
       total +=
           weights.emplace_back(std::max(0.0, 1 - std::abs(static_cast<double>(tap) + 0.5 - centre) / reach));
     }
+    // Fixed point settles ties in the same way on every machine.
+    std::vector<std::int32_t> factors;
+    for (const double weight : weights)
+      factors.push_back(static_cast<std::int32_t>(std::lround(std::ldexp(weight / total, weight_bits))));
     for (std::int64_t y = 0; y < source.height; ++y) {
       for (std::int64_t channel = 0; channel < channels; ++channel) {
         const std::uint8_t* row = source.samples.data() + y * source.width * channels + channel;
-        double sum = 0;
-        for (std::int64_t tap = first; tap < last; ++tap) sum += weights[tap - first] * row[tap * channels];
-        *sample++ = static_cast<std::uint8_t>(std::lround(sum / total));
+        std::int64_t sum = 1 << (weight_bits - 1);
+        for (std::int64_t tap = first; tap < last; ++tap)
+          sum += std::int64_t{factors[tap - first]} * row[tap * channels];
+        *sample++ = static_cast<std::uint8_t>(std::min<std::int64_t>(sum >> weight_bits, 255));
       }
     }
   }

@@ -1,6 +1,7 @@
 // Convolutions, matrix products and pooling.
+#include "core/arithmetic.h"
 #include "formats/tflite/converters.h"
-#include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/matmul.h"
 #include "ops/pool.h"
 #include "ops/reshape.h"
@@ -62,6 +63,50 @@ Refs conv_3d(const Operation& op) {
   return convolve(op, op.options<schema::Conv3D>(), ops::FilterLayout::tio, 1);
 }
 
+/// Operands: the output's whole shape, the filter, x and optionally a bias.
+Refs convolve_transposed(const Operation& op, const auto& options, Ref filter) {
+  const Ref x = op.input(2);
+  const ops::ConvTranspose conv{
+      .window = window_of(options), .bounds = bounds_of(options.activation()), .result = op.result(x)};
+  const Ref y = emit(conv, {x, filter, op.optional_input(3), ops::slice(op.input(0), 0, 1, -1)});
+  for (int axis = 1;
+       options.padding() == schema::Padding::SAME && y.shape().is_static() && axis < y.rank() - 1; ++axis) {
+    require_supported(may_equal(x.shape()[axis], divide_up(y.shape()[axis], conv.window.strides[axis - 1])),
+                      "an output of {}, which SAME padding does not take back to {}", y.shape(), x.shape());
+  }
+  return {y};
+}
+
+Refs transpose_conv(const Operation& op) {
+  return convolve_transposed(op, op.options<schema::TransposeConv>(), op.weights(1, op.input(2)));
+}
+
+Refs conv_3d_transpose(const Operation& op) {
+  return convolve_transposed(op, op.options<schema::Conv3D>(), ops::transpose(op.input(1), {3, 0, 1, 2, 4}));
+}
+
+/// MediaPipe's operator from before TRANSPOSE_CONV had a bias. Its options are the bytes of a C struct.
+Refs mediapipe_transpose_conv(const Operation& op) {
+  enum Padding : std::int32_t { same = 1, valid = 2 };
+  struct {
+    Padding padding;
+    std::int32_t stride_w;
+    std::int32_t stride_h;
+  } options{};
+  const std::span<const std::byte> stored = op.custom_options();
+  require(stored.size() >= sizeof options, "its options are cut short");
+  require_supported(std::ranges::all_of(stored.subspan(sizeof options),
+                                        [](std::byte byte) { return byte == std::byte{0}; }),
+                    "options beyond its padding and strides");
+  std::memcpy(&options, stored.data(), sizeof options);
+  require(options.padding == same || options.padding == valid, "there is no padding mode {}",
+          static_cast<int>(options.padding));
+  const ops::Window window{
+      .strides = {options.stride_h, options.stride_w},
+      .padding = options.padding == same ? ops::Padding::same_upper : ops::Padding::given};
+  return {emit(ops::ConvTranspose{window}, {op.input(0), op.input(1), op.input(2)})};
+}
+
 bool is_hybrid(Ref x, Ref weights) { return is_float(x.dtype()) && weights.quantization(); }
 
 Refs fully_connected(const Operation& op) {
@@ -84,15 +129,8 @@ Refs fully_connected(const Operation& op) {
 
 Refs batch_matmul(const Operation& op) {
   const auto& options = op.options<schema::BatchMatMul>();
-  Ref a = op.input(0);
+  const Ref a = options.adjoint_x() ? swap_axes(op.input(0), -2, -1) : op.input(0);
   const Ref b = op.input(1);
-  if (options.adjoint_x()) {
-    require(a.rank() >= 2, "{} is not a matrix", a.shape());
-    Ints order;
-    for (int axis = 0; axis < a.rank(); ++axis) order.push_back(axis);
-    std::swap(order.end()[-1], order.end()[-2]);
-    a = ops::transpose(a, order);
-  }
   return {emit(ops::MatMul{options.adjoint_y(), {}, op.result(a), is_hybrid(a, b)}, {a, b})};
 }
 
@@ -125,10 +163,13 @@ Converters convolution_converters() {
       {Builtin::BATCH_MATMUL, batch_matmul},
       {Builtin::CONV_2D, conv_2d},
       {Builtin::CONV_3D, conv_3d},
+      {Builtin::CONV_3D_TRANSPOSE, conv_3d_transpose},
+      {Builtin::CUSTOM, mediapipe_transpose_conv, "Convolution2DTransposeBias"},
       {Builtin::DEPTHWISE_CONV_2D, depthwise_conv_2d},
       {Builtin::FULLY_CONNECTED, fully_connected},
       {Builtin::L2_POOL_2D, l2_pool_2d},
       {Builtin::MAX_POOL_2D, pool_2d<ops::PoolFunction::max>},
+      {Builtin::TRANSPOSE_CONV, transpose_conv},
   };
 }
 

@@ -1,7 +1,9 @@
 // Operators that combine the elements along axes, and resizing.
 #include "formats/tflite/converters.h"
+#include "ops/accumulate.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/normalize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 #include "ops/unary.h"
@@ -42,6 +44,18 @@ Refs l2_normalization(const Operation& op) {
       ops::recode(activate(ops::divide(x, norm), op.options<schema::L2Norm>().activation()), op.output())};
 }
 
+Refs local_response_normalization(const Operation& op) {
+  const auto& options = op.options<schema::LocalResponseNorm>();
+  return {emit(ops::LocalResponseNorm{options.radius(), options.radius(), options.bias(), options.alpha(),
+                                      options.beta()},
+               {op.input(0)})};
+}
+
+Refs cumsum(const Operation& op) {
+  const auto& options = op.options<schema::Cumsum>();
+  return {emit(ops::Accumulate{options.exclusive(), options.reverse()}, op.inputs())};
+}
+
 Refs resize(const Operation& op, const auto& options, ops::Interpolation interpolation,
             ops::Coordinates half_pixel) {
   require(!options.align_corners() || !options.half_pixel_centers(),
@@ -74,7 +88,9 @@ Converters reduction_converters() {
   return {
       {Builtin::ARG_MAX, arg_extreme<true>},
       {Builtin::ARG_MIN, arg_extreme<false>},
+      {Builtin::CUMSUM, cumsum},
       {Builtin::L2_NORMALIZATION, l2_normalization},
+      {Builtin::LOCAL_RESPONSE_NORMALIZATION, local_response_normalization},
       {Builtin::LOG_SOFTMAX, log_softmax},
       {Builtin::MEAN, reduce<ReduceFunction::mean>},
       {Builtin::REDUCE_ALL, reduce<ReduceFunction::min>},

@@ -4,9 +4,13 @@
 // runs. Where they are constants, as they mostly are, the graph folds that arithmetic on the spot.
 #include "formats/tflite/converters.h"
 #include "ops/assemble.h"
+#include "ops/batch_blocks.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/rearrange.h"
+#include "ops/regroup.h"
 #include "ops/reshape.h"
+#include "ops/update_slice.h"
 #include "ops/view.h"
 
 namespace ulna::tflite {
@@ -157,6 +161,24 @@ Refs mirror_pad(const Operation& op) {
   return pad_with(op, mode == 0 ? ops::PadMode::reflect : ops::PadMode::symmetric);
 }
 
+Refs depth_to_space(const Operation& op) {
+  return {emit(ops::DepthToSpace{op.options<schema::DepthToSpace>().block_size()}, {op.input(0)})};
+}
+
+Refs space_to_depth(const Operation& op) {
+  return {emit(ops::SpaceToDepth{op.options<schema::SpaceToDepth>().block_size()}, {op.input(0)})};
+}
+
+Refs update_slice(const Operation& op) {
+  return {emit(ops::UpdateSlice{}, {op.input(0), stored_like(op.input(1), op.input(0)), op.input(2)})};
+}
+
+Refs bitcast(const Operation& op) {
+  const Ref x = op.input(0);
+  const DType to = op.output().dtype;
+  return {bits_of(to) == bits_of(x.dtype()) ? ops::reinterpret(x, {to}) : emit(ops::Regroup{to}, {x})};
+}
+
 Refs zeros_like(const Operation& op) {
   return {ops::broadcast_to(ops::scalar_like(op.input(0), 0), ops::shape_of(op.input(0)))};
 }
@@ -175,9 +197,13 @@ Refs broadcast_args(const Operation& op) {
 Converters shaping_converters() {
   using Op = const Operation&;
   return {
+      {Builtin::BATCH_TO_SPACE_ND, [](Op op) { return Refs{emit(ops::BatchToSpace{}, op.inputs())}; }},
+      {Builtin::BITCAST, bitcast},
       {Builtin::BROADCAST_ARGS, broadcast_args},
       {Builtin::BROADCAST_TO, [](Op op) { return Refs{ops::broadcast_to(op.input(0), op.input(1))}; }},
       {Builtin::CONCATENATION, concatenation},
+      {Builtin::DEPTH_TO_SPACE, depth_to_space},
+      {Builtin::DYNAMIC_UPDATE_SLICE, update_slice},
       {Builtin::EXPAND_DIMS, [](Op op) { return Refs{emit(ops::Unsqueeze{}, {op.input(0), op.input(1)})}; }},
       {Builtin::FILL, [](Op op) { return Refs{ops::broadcast_to(op.input(1), op.input(0))}; }},
       {Builtin::MIRROR_PAD, mirror_pad},
@@ -190,10 +216,13 @@ Converters shaping_converters() {
       {Builtin::REVERSE_V2, reverse},
       {Builtin::SHAPE, [](Op op) { return Refs{ops::cast(ops::shape_of(op.input(0)), op.output().dtype)}; }},
       {Builtin::SLICE, slice},
+      {Builtin::SPACE_TO_BATCH_ND, [](Op op) { return Refs{emit(ops::SpaceToBatch{}, op.inputs())}; }},
+      {Builtin::SPACE_TO_DEPTH, space_to_depth},
       {Builtin::SPLIT, [](Op op) { return split(op, op.input(1), op.integer(0), {}); }},
       {Builtin::SPLIT_V, [](Op op) { return split(op, op.input(0), op.integer(2), op.input(1)); }},
       {Builtin::SQUEEZE, squeeze},
       {Builtin::STRIDED_SLICE, strided_slice},
+      {Builtin::TILE, [](Op op) { return Refs{emit(ops::Tile{}, op.inputs())}; }},
       {Builtin::TRANSPOSE, transpose},
       {Builtin::UNPACK, unpack},
       {Builtin::ZEROS_LIKE, zeros_like},

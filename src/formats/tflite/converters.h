@@ -22,6 +22,10 @@ Converters convolution_converters();
 Converters elementwise_converters();
 Converters reduction_converters();
 Converters shaping_converters();
+Converters indexing_converters();
+Converters recurrent_converters();
+Converters signal_converters();
+Converters detection_converters();
 Converters control_flow_converters();
 
 /// Null if the operator is not supported.

@@ -3,6 +3,7 @@
 #include "formats/tflite/tensors.h"
 #include "ops/convert.h"
 #include "ops/unary.h"
+#include "ops/view.h"
 
 namespace ulna::tflite {
 
@@ -111,6 +112,13 @@ ops::Bounds bounds_of(schema::Activation activation) {
 
 Ref activate(Ref x, schema::Activation activation) {
   return activation == schema::Activation::NONE ? x : ops::clamp(x, bounds_of(activation));
+}
+
+Ref swap_axes(Ref x, std::int64_t a, std::int64_t b) {
+  Ints order;
+  for (int axis = 0; axis < x.rank(); ++axis) order.push_back(axis);
+  std::swap(order[resolve_axis(a, x.rank())], order[resolve_axis(b, x.rank())]);
+  return ops::transpose(x, order);
 }
 
 Ref dequantized(Ref x) { return x && x.quantization() ? ops::recode(x, {DType::f32}) : x; }

@@ -81,5 +81,6 @@ Ref activate(Ref x, schema::Activation activation);
 Ref dequantized(Ref x);
 /// `x`'s stored elements, under the quantization of `like`. For operators that only move elements.
 Ref stored_like(Ref x, Ref like);
+Ref swap_axes(Ref x, std::int64_t a, std::int64_t b);
 
 }  // namespace ulna::tflite

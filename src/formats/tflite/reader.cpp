@@ -25,7 +25,8 @@ Ints subgraphs_run_by(const schema::Operator& op) {
 std::string node_name(const Frame& frame, const schema::Operator& op, std::int64_t position) {
   const std::string name =
       length(op.outputs()) > 0 ? string_of(frame.tensor(op.outputs()->Get(0)).name()) : "";
-  return name.empty() ? text("#{}", position) : name;
+  // The converter joins the names of all that it has fused. The first is the last to be computed.
+  return name.empty() ? text("#{}", position) : name.substr(0, name.find(';'));
 }
 
 /// Stands in for the outputs of an operator that is unsupported, so that the later ones can still be checked.
