@@ -1,0 +1,41 @@
+import os
+import subprocess
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytest.register_assert_rewrite("tflite_cases")
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(autouse=True)
+def seeded(request):
+    """Gives each test the same random tensors, whichever tests ran before it."""
+    from tflite_cases import rng
+
+    rng.bit_generator.state = np.random.PCG64(zlib.crc32(request.node.name.encode())).state
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of real models and conformance tests, which is not part of the project."""
+    folder = Path(os.environ.get("ULNA_TEST_DATA", ROOT.parent / "shared"))
+    if not (folder / "models").is_dir():
+        pytest.skip(f"{folder} has no models; set ULNA_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the command, and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        command = [ROOT / "build/release/bin/ulna", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run

@@ -1,0 +1,291 @@
+"""The `ulna` command, as a user types it."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from conftest import ROOT
+from tflite_cases import like, operand, result, rng
+from tflite_writer import Op, Subgraph, Tensor, model_of, pack, table, write
+
+DEMO = ROOT / "examples/demo"
+DEMO_RUN = ("run", DEMO / "shapes.tflite", DEMO / "star.png")
+SHAPE_NAMES = (DEMO / "labels.txt").read_text().split()
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(name, content):
+    with open(name, "wb") as file:
+        file.write(content)
+    return name
+
+
+def identity(dtype, shape, name="x", **fields):
+    """A model whose output is its input, which shows what the command made of a file."""
+    x = Tensor(dtype, [abs(dim) for dim in shape], name=name, extra={"shapeSignature": list(shape)}, **fields)
+    return save("identity.tflite", pack(model_of(Subgraph([], [x], [x]))))
+
+
+def difference():
+    a, b = Tensor("float32", (2,), name="a"), Tensor("float32", (2,), name="b")
+    op = Op("SUB", [a, b], [Tensor("float32", name="a minus b")], table("SubOptions"))
+    return save("difference.tflite", pack(model_of(Subgraph([op], [a, b]))))
+
+
+@pytest.fixture
+def output(cli):
+    def run(*arguments):
+        cli("run", *arguments, "--output-dir", "out/new")
+        return np.load("out/new/output_0.npy")
+
+    return run
+
+
+def noise_picture(name, mode="RGB", size=(50, 30)):
+    picture = Image.fromarray(rng.integers(0, 256, (size[1], size[0], 4), np.uint8)).convert(mode)
+    picture.save(name)
+    return picture
+
+
+def test_demo_names_the_star(cli):
+    done = cli(*DEMO_RUN, "--labels", DEMO / "labels.txt")
+    assert done.stdout.splitlines()[1].split()[-1] == "star"
+    assert len(done.stdout.splitlines()) == 6
+    assert "160x160 picture as 32x32 RGB" in done.stderr
+
+
+def test_mobilenet_names_the_cat(cli, test_data):
+    models = test_data / "models"
+    labels = models / "inputs/imagenet_labels_1001.txt"
+    done = cli("run", models / "mobilenet_v2_224_uint8.tflite", models / "inputs/cat.png", "--labels", labels)
+    assert done.stdout.splitlines()[1].endswith("Egyptian cat")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + "\r\n".join(SHAPE_NAMES) + "\r\n\r\n",
+        "\r".join(SHAPE_NAMES),
+        " \n".join(SHAPE_NAMES),
+        "\n".join(["background", *SHAPE_NAMES]),
+    ],
+)
+def test_labels_as_people_save_them(cli, text):
+    done = cli(*DEMO_RUN, "--labels", save("labels.txt", text.encode()), "--top", 6, "--json")
+    top = json.loads(done.stdout)["outputs"][0]["top"]
+    assert {score["index"]: score["label"] for score in top} == dict(enumerate(SHAPE_NAMES))
+
+
+def test_labels_that_do_not_fit(cli):
+    assert "2 labels" in cli(*DEMO_RUN, "--labels", save("two.txt", b"a\nb\n")).stderr
+    assert "UTF-16" in cli(*DEMO_RUN, "--labels", save("wide.txt", "a\n".encode("utf-16")), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float16", "float64", "int8", "uint8", "int16", "int64", "bool"]
+)
+@pytest.mark.parametrize("shape", [(), (5,), (2, 3, 4)], ids=str)
+def test_npy_comes_back_unchanged(output, dtype, shape):
+    array = operand(dtype, shape, 0, 100).feed
+    np.save("x.npy", array)
+    np.testing.assert_array_equal(output(identity(dtype, shape), "x.npy"), array, strict=True)
+
+
+@pytest.mark.parametrize("change", [np.asfortranarray, lambda array: array.astype(">f4")])
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_as_people_save_it(output, change, version):
+    array = operand("f32", (2, 3, 4)).feed
+    with open("X.NPY", "wb") as file:
+        np.lib.format.write_array(file, change(array), version)
+    np.testing.assert_array_equal(output(identity("float32", (2, -1, 4)), "X.NPY"), array)
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.zeros((2, 3)), "type f64, but input 'x' takes f32"),
+        (np.zeros((3, 2), np.float32), "shape [3,2], but input 'x' takes [2,3]"),
+        (np.zeros((2, 3), np.complex64), "not real numbers"),
+        (np.array(["cat"]), "not real numbers"),
+    ],
+)
+def test_npy_that_does_not_suit(cli, array, cause):
+    np.save("x.npy", array)
+    message = cli("run", identity("float32", (2, 3)), "x.npy", status=1).stderr
+    assert "x.npy" in message and cause in message
+
+
+@pytest.mark.parametrize("size", [7, 40, 130])
+def test_truncated_npy(cli, tmp_path, size):
+    np.save("x.npy", np.zeros(4, np.float32))
+    save("x.npy", (tmp_path / "x.npy").read_bytes()[:size])
+    assert "truncated" in cli("run", identity("float32", (4,)), "x.npy", status=1).stderr
+
+
+def test_raw_bytes(cli, output):
+    save("x.BIN", np.arange(6, dtype=np.int16).tobytes())
+    assert output(identity("int16", (-1, 2)), "x.BIN").tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert "holds 6 values" in cli("run", identity("int16", (4,)), "x.BIN", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["1 -2.5\n3e2 +4\n", "\ufeff1,-2.5\r\n300,4\r\n", "# note\n[[1, -2.5], [300, 4]]"]
+)
+def test_numbers_as_text(output, text):
+    assert output(identity("float32", (2, 2)), save("x.txt", text.encode())).tolist() == [[1, -2.5], [300, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"1\n2x", "line 2: '2x'"),
+        (b"1 256", "cannot hold 256"),
+        (b"1 0.5", "cannot hold 0.5"),
+        (b"", "empty"),
+    ],
+)
+def test_text_that_does_not_suit(cli, text, cause):
+    assert cause in cli("run", identity("uint8", (2,)), save("x.txt", text), status=1).stderr
+
+
+def test_shape_flag(cli, output):
+    model, numbers = identity("int32", (-1, -1)), save("x.txt", b"1 2 3 4 5 6")
+    assert output(model, numbers).shape == (1, 6)
+    assert output(model, "--shape", "x=3x2", numbers).shape == (3, 2)
+    assert "no input 'y'" in cli("run", model, numbers, "--shape", "y=6", status=1).stderr
+    assert "cannot be [6]" in cli("run", model, numbers, "--shape", "x=6", status=1).stderr
+
+
+def test_inputs_by_position_and_by_name(cli, output):
+    model, big, small = difference(), save("big.txt", b"10 20"), save("a=small.txt", b"1 2")
+    assert output(model, big, f"./{small}").tolist() == [9, 18]
+    assert output(model, f"b={big}", f"a={small}").tolist() == [-9, -18]
+    assert output(model, big, f"a={small}").tolist() == [-9, -18]
+    assert "input 'b'" in cli("run", model, big, status=1).stderr
+    assert "3 inputs" in cli("run", model, big, big, big, status=1).stderr
+    assert "no input 'c'" in cli("run", model, big, f"c={big}", status=1).stderr
+    assert "nowhere.npy" in cli("run", model, big, "nowhere.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("size", [(50, 30), (17, 11), (80, 45), (7, 60)], ids=str)
+def test_picture_is_resized_as_pillow_does(output, size):
+    expected = np.asarray(noise_picture("x.png").resize(size, Image.Resampling.BILINEAR), int)
+    actual = output(identity("uint8", (1, size[1], size[0], 3)), "x.png")[0]
+    np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("x.PNG", "RGBA"), ("x.png", "L"), ("x.png", "P"), ("x.bmp", "RGB")]
+)
+def test_pictures_as_people_save_them(output, name, mode):
+    expected = np.asarray(noise_picture(name, mode).convert("RGB"))
+    np.testing.assert_array_equal(output(identity("uint8", (-1, -1, -1, 3)), name)[0], expected)
+
+
+def test_picture_layout_and_scaling(output):
+    pixels = np.asarray(noise_picture("x.png"), np.float64)[None]
+    last, first = (1, 30, 50, 3), (1, 3, 30, 50)
+
+    def assert_gives(expected, model, *flags):
+        np.testing.assert_allclose(output(model, *flags, "x.png"), expected, atol=1e-5)
+
+    assert_gives(pixels / 127.5 - 1, identity("float32", last))
+    assert_gives(pixels - 128, identity("int8", last, scale=0.5))
+    assert_gives(pixels / 255, identity("float32", last), "--std", 255)
+    assert_gives(pixels - 128, identity("int8", last, scale=0.5, zero=-128), "--std", 2)
+    normalised = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    assert_gives(normalised.transpose(0, 3, 1, 2), identity("float32", first))
+    swapped = pixels[..., ::-1] - [104, 117, 123]
+    assert_gives(swapped.transpose(0, 3, 1, 2), identity("float32", first), "--bgr", "--mean", "104,117,123")
+
+
+@pytest.mark.parametrize("shape", [(1, 30, 50), (1, 1, 30, 50), (1, 30, 50, 1)], ids=str)
+def test_grey_input(output, shape):
+    expected = np.asarray(noise_picture("x.png", "L"))
+    np.testing.assert_array_equal(output(identity("uint8", shape), "x.png"), expected.reshape(shape))
+
+
+def test_picture_that_does_not_suit(cli, tmp_path):
+    noise_picture("x.png")
+    assert (
+        "not the shape of one picture" in cli("run", identity("float32", (1, 10)), "x.png", status=1).stderr
+    )
+    model = identity("float32", (1, 8, 8, 3))
+    assert "3 channels" in cli("run", model, "x.png", "--mean", "1,2", status=1).stderr
+    assert (
+        "damaged"
+        in cli("run", model, save("cut.png", (tmp_path / "x.png").read_bytes()[:200]), status=1).stderr
+    )
+
+
+def test_json_holds_real_values_and_names_stay_text(cli):
+    name = 'a "b"\x1b[31m'
+    arguments = ("run", identity("uint8", (2,), name, scale=0.5, zero=1), save("x.txt", b"1 6"))
+    (described,) = json.loads(cli(*arguments, "--json").stdout)["outputs"]
+    assert (described["name"], described["dtype"], described["values"]) == (name, "u8", [0, 2.5])
+    assert "\x1b" not in cli(*arguments).stdout
+
+
+def test_bad_models(cli):
+    content = (DEMO / "shapes.tflite").read_bytes()
+    x = operand("f32", (2,))
+    causes = {
+        "missing.tflite": "No such file",
+        save("empty.tflite", b""): "is empty",
+        save("cut.tflite", content[: len(content) // 2]): "truncated",
+        save("custom.tflite", write(Op("MyOperator", [x], [result("f32")]))): "MyOperator",
+    }
+    for model, cause in causes.items():
+        message = cli("run", model, DEMO / "star.png", status=1).stderr
+        assert model in message and cause in message
+
+
+def test_bad_settings(cli):
+    assert "abacus" in cli(*DEMO_RUN, "--backend", "abacus,cpu", status=1).stderr
+    assert "taken" in cli(*DEMO_RUN, "--output-dir", save("taken", b"x"), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "fly",
+        "run",
+        "run m --nothing",
+        "run m --threads many",
+        "run m --top 0",
+        "run m --shape x=1xx2",
+        "bench m --precision int4",
+    ],
+)
+def test_wrong_usage(cli, arguments):
+    assert cli(*arguments.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["", "run", "bench", "inspect", "profile", "devices"])
+def test_help_shows_examples(cli, command):
+    assert f"ulna {command}" in cli(*command.split(), "--help").stdout.split("Examples:")[1]
+
+
+def test_inspect(cli):
+    x, y = operand("f32", (2, 3)), result("f32")
+    x.name = "scores"
+    model = save("m.tflite", write(Op("TANH", [x], [y]), Op("TANH", [y], [like(y)])))
+    assert "scores  f32[2,3]" in cli("inspect", model).stdout
+    report = json.loads(cli("inspect", model, "--plan", "--backend", "reference", "--json").stdout)
+    assert report["operators"] == {"TANH": 2}
+    assert [step["backend"] for step in report["plan"]["steps"]] == ["reference"] * 2
+    assert "(TANH)" in cli("inspect", model, "--plan").stdout
+
+
+def test_bench(cli):
+    report = json.loads(cli("bench", DEMO / "shapes.tflite", "--runs", 7, "--threads", 1, "--json").stdout)
+    assert (report["runs"], report["threads"]) == (7, 1)
+    assert 0 < report["min_ms"] <= report["median_ms"] <= report["p99_ms"]
+    assert "peak memory" in cli("bench", identity("int32", (-1, 3)), "--runs", 1).stdout
