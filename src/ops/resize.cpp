@@ -98,6 +98,12 @@ double source_position(Coordinates coordinates, const Stretch& stretch, double i
   return (stretch.region_start + along * (stretch.region_end - stretch.region_start)) * (input - 1);
 }
 
+double fp32_position(Coordinates coordinates, const Stretch& stretch, double index) {
+  const std::int64_t fewer = coordinates == Coordinates::align_corners && stretch.output > 1 ? 1 : 0;
+  const float ratio = static_cast<float>(stretch.input - fewer) / static_cast<float>(stretch.output - fewer);
+  return static_cast<float>(coordinates == Coordinates::tf_half_pixel_for_nn ? index + 0.5 : index) * ratio;
+}
+
 double round_nearest(NearestRounding rounding, double position) {
   switch (rounding) {
     case NearestRounding::round_prefer_floor: return std::ceil(position - 0.5);
@@ -143,7 +149,9 @@ Resampling resampling_of(const Resize& op, const Stretch& stretch, bool quantize
 
   for (std::int64_t index = 0; index < stretch.output; ++index) {
     auto position = static_cast<double>(index);
-    if (!result.is_identity) position = source_position(op.coordinates, stretch, position);
+    if (!result.is_identity) {
+      position = (op.fp32_positions ? fp32_position : source_position)(op.coordinates, stretch, position);
+    }
     if (op.coordinates == Coordinates::tf_crop_and_resize && (position < 0 || position > last)) {
       result.outside.push_back(index);
       position = 0;

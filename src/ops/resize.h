@@ -37,8 +37,11 @@ struct Resize {
   bool exclude_outside = false;
   float cubic_coefficient = -0.75F;
   float outside_value = 0;
+  /// Positions are an index times a ratio, both rounded to fp32, as in TensorFlow. For about one pair of
+  /// sizes in fifty that makes another element the nearest. Only for the coordinates that TensorFlow has.
+  bool fp32_positions = false;
   ULNA_FIELDS(axes, interpolation, coordinates, rounding, aspect, antialias, exclude_outside,
-              cubic_coefficient, outside_value)
+              cubic_coefficient, outside_value, fp32_positions)
 
   /// One for each axis of x. For a quantized x the weights are multiples of 2^-`resize_weight_bits` that add
   /// up to 1, and the result is their exact sum with halves rounded up.

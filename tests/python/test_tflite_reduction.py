@@ -102,7 +102,7 @@ def test_local_response_normalization():
     options = table("LocalResponseNormalizationOptions", radius=2, bias=1.5, alpha=0.3, beta=0.75)
     x = operand("f32", (1, 3, 2, 9))
     op = Op("LOCAL_RESPONSE_NORMALIZATION", [x], [result("f32")], options)
-    # LiteRT's reference kernel leaves out the last element of the window. Its usual kernel and TensorFlow do not.
+    # LiteRT's reference kernel leaves out the window's last element. Its usual kernel does not.
     (y,) = check(op, kernels="BUILTIN_WITHOUT_DEFAULT_DELEGATES")
     assert y[..., 4] == pytest.approx(
         x.feed[..., 4] / (1.5 + 0.3 * (x.feed[..., 2:7] ** 2).sum(-1)) ** 0.75, rel=1e-4
@@ -132,6 +132,19 @@ def test_resize(name, kind, align, half_pixel, size):
         name.title().replace("_", "") + "Options", alignCorners=align, halfPixelCenters=half_pixel
     )
     check(Op(name, [x, ints(size)], [like(x)], options))
+
+
+@pytest.mark.parametrize(("align", "half_pixel"), [(False, False), (True, False), (False, True)])
+def test_nearest_neighbour_where_fp32_rounding_decides(align, half_pixel):
+    options = table("ResizeNearestNeighborOptions", alignCorners=align, halfPixelCenters=half_pixel)
+    check(
+        Op(
+            "RESIZE_NEAREST_NEIGHBOR",
+            [operand("f32", (1, 26, 14, 1)), ints([22, 23])],
+            [result("f32")],
+            options,
+        )
+    )
 
 
 @pytest.mark.parametrize("part", ["REAL", "IMAG", "COMPLEX_ABS"])

@@ -66,6 +66,7 @@ Refs resize(const Operation& op, const auto& options, ops::Interpolation interpo
   if (options.half_pixel_centers()) resize.coordinates = half_pixel;
   if (options.align_corners()) resize.coordinates = ops::Coordinates::align_corners;
   if (interpolation == ops::Interpolation::nearest) {
+    resize.fp32_positions = true;
     resize.rounding =
         options.align_corners() ? ops::NearestRounding::round_prefer_ceil : ops::NearestRounding::floor;
   }
