@@ -280,3 +280,29 @@ def test_random(name, mean, deviation):
     assert "seed" in str(
         refusal(write(Op(name, [ints([2])], [result("f32")], table("RandomOptions", seed=1))))
     )
+
+
+def test_multinomial():
+    shares = np.array([[0.1, 0.6, 0.3], [0.5, 0.25, 0.25]], np.float32)
+    model = write(Op("MULTINOMIAL", [given(shares), ints(20000)], [Tensor("int64")], table("RandomOptions")))
+    (draws,) = ulna.load(model).run(np.log(shares) + 2)
+    np.testing.assert_allclose([np.bincount(row) / 20000 for row in draws], shares, atol=0.03)
+
+
+def test_hashtable_lookup():
+    inputs = [given([7, 3, 5, -2], "int32"), ints([-2, 3, 7, 11]), operand("f32", (4, 3))]
+    check(Op("HASHTABLE_LOOKUP", inputs, [result("f32"), Tensor("uint8")]))
+
+
+@pytest.mark.parametrize("combiner", [0, 1, 2])
+def test_sparse_embedding_lookup(combiner):
+    ids, positions = given([1, 3, 0], "int32"), given([[0, 0], [2, 0], [2, 1]], "int32")
+    inputs = [ids, positions, given([3, 2], "int32"), operand("f32", (3,), 1, 3), operand("f32", (4, 3, 2))]
+    check(
+        Op(
+            "EMBEDDING_LOOKUP_SPARSE",
+            inputs,
+            [result("f32")],
+            table("EmbeddingLookupSparseOptions", combiner=combiner),
+        )
+    )

@@ -206,9 +206,7 @@ Refs loop(const Operation& op) {
 
 /// A composite names an operator that some engines have a kernel for, and spells it out for the others.
 Refs composite(const Operation& op) {
-  const schema::Composite* options = op.source().more_options_as_Composite();
-  if (options == nullptr) fail(ErrorKind::invalid_model, "its options are missing");
-  return call(op, options->decomposition_subgraph(), operands_from(op, 0));
+  return call(op, op.more_options<schema::Composite>().decomposition_subgraph(), operands_from(op, 0));
 }
 
 Refs variable_handle(const Operation& op) {

@@ -77,11 +77,8 @@ Refs select_with(const Operation& op, Ref condition) {
 
 /// In the first version, a list of conditions chooses whole rows.
 Refs select_rows(const Operation& op) {
-  Ref condition = op.input(0);
-  if (condition.rank() == 1) {
-    while (condition.rank() < op.input(1).rank()) condition = ops::unsqueeze(condition, {-1});
-  }
-  return select_with(op, condition);
+  const Ref condition = op.input(0);
+  return select_with(op, condition.rank() == 1 ? along_first_axis(condition, op.input(1)) : condition);
 }
 
 Refs recode(const Operation& op) { return {ops::recode(op.input(0), op.output())}; }
@@ -162,9 +159,11 @@ Converters elementwise_converters() {
       {Builtin::RIGHT_SHIFT, binary<BinaryFunction::shift_right>},
       {Builtin::SQUARED_DIFFERENCE, binary<BinaryFunction::squared_difference>},
       {Builtin::STABLEHLO_ADD, binary<BinaryFunction::add>},
+      {Builtin::STABLEHLO_AND, binary<BinaryFunction::bit_and>},
       {Builtin::STABLEHLO_MAXIMUM, binary<BinaryFunction::maximum>},
       {Builtin::STABLEHLO_MINIMUM, binary<BinaryFunction::minimum>},
       {Builtin::STABLEHLO_MULTIPLY, binary<BinaryFunction::multiply>},
+      {Builtin::STABLEHLO_SHIFT_LEFT, binary<BinaryFunction::shift_left>},
 
       {Builtin::EQUAL, compare<Relation::equal>},
       {Builtin::GREATER, compare<Relation::greater>},

@@ -60,6 +60,39 @@ Refs embedding_lookup(const Operation& op) {
   return {ops::cast(ops::reshape_to(scaled, shape), op.output().dtype)};
 }
 
+/// Gives each key's row, or zeros, and whether it has one. Operands: the keys wanted, all keys, their rows.
+Refs hashtable_lookup(const Operation& op) {
+  const Ref matches = ops::compare(ops::Relation::equal, ops::unsqueeze(op.input(0), {1}), op.input(1));
+  const Ref rows = ops::gather(op.input(2), emit(ops::ArgExtreme{}, {matches}));
+  const Ref found = ops::reduce(ops::ReduceFunction::max, matches, {1});
+  const Ref zero = stored_like(ops::cast(op.number(0), rows.dtype()), rows);
+  return {ops::select(along_first_axis(found, rows), rows, zero), ops::cast(found, DType::u8)};
+}
+
+/// Weighs and combines the rows that a sparse tensor of ids names along its last axis. Operands: the ids,
+/// their positions, the sparse tensor's shape, their weights, the table.
+Refs sparse_embedding_lookup(const Operation& op) {
+  enum Combiner : std::int8_t { sum, mean, root_of_squares };
+  const int combiner = op.options<schema::SparseLookup>().combiner();
+  require(combiner >= sum && combiner <= root_of_squares, "there is no combiner {}", combiner);
+  const Ref positions = ops::slice(op.input(1), 1, 0, -1);
+  const Ref bags = ops::cast(ops::slice(op.input(2), 0, 0, -1), DType::i64);
+  const auto add_up = [&](Ref values) {
+    const Ref zeros =
+        ops::broadcast_to(ops::scalar_like(values, 0), ops::concat({bags, ops::shape_of(values, 1)}, 0));
+    return emit(ops::ScatterND{Update::add}, {zeros, positions, values});
+  };
+  const Ref rows = ops::gather(op.input(4), op.input(0));
+  const Ref weights = along_first_axis(op.input(3), rows);
+  const Ref total = add_up(ops::multiply(rows, weights));
+  if (combiner == sum) return {total};
+  const Ref divisor = combiner == mean
+                          ? add_up(weights)
+                          : ops::unary(ops::UnaryFunction::sqrt, add_up(ops::multiply(weights, weights)));
+  const Ref is_empty = ops::compare(ops::Relation::equal, divisor, ops::scalar_like(divisor, 0));
+  return {ops::select(is_empty, total, ops::divide(total, divisor))};
+}
+
 Refs scatter_nd(const Operation& op) {
   const Ref zeros = ops::broadcast_to(ops::scalar_like(op.input(1), 0), op.input(2));
   return {emit(ops::ScatterND{Update::add}, {zeros, op.input(0), op.input(1)})};
@@ -146,12 +179,28 @@ Refs unique(const Operation& op) {
   return {found[0], ops::cast(found[2], op.output(1).dtype)};
 }
 
-template <ops::Distribution Kind>
-Refs random(const Operation& op) {
+Ref random_numbers(const Operation& op, const ops::Random& random, Ref shape) {
   const auto& options = op.options<schema::Random>();
   require_supported(options.seed() == 0 && options.second_seed() == 0,
                     "a seed, which stands for LiteRT's own numbers");
-  return {emit(ops::Random{Kind, op.output().dtype}, {op.input(0)})};
+  return emit(random, {shape});
+}
+
+template <ops::Distribution Kind>
+Refs random(const Operation& op) {
+  return {random_numbers(op, {Kind, op.output().dtype}, op.input(0))};
+}
+
+/// The greatest logit after Gumbel noise is added is a draw from their softmax.
+Refs multinomial(const Operation& op) {
+  using enum ops::UnaryFunction;
+  const Ref logits = op.input(0);
+  const Ref draws = ops::reshape(ops::cast(op.input(1), DType::i64), {1});
+  const Ref shape = ops::concat({ops::shape_of(logits, 0, 1), draws, ops::shape_of(logits, 1)}, 0);
+  const Ref uniform = random_numbers(op, {ops::Distribution::uniform, logits.dtype()}, shape);
+  const Ref noisy = ops::subtract(ops::unsqueeze(logits, {1}),
+                                  ops::unary(log, ops::unary(negate, ops::unary(log, uniform))));
+  return {ops::cast(emit(ops::ArgExtreme{}, {noisy}), op.output().dtype)};
 }
 
 }  // namespace
@@ -160,10 +209,13 @@ Converters indexing_converters() {
   using Op = const Operation&;
   return {
       {Builtin::EMBEDDING_LOOKUP, embedding_lookup},
+      {Builtin::EMBEDDING_LOOKUP_SPARSE, sparse_embedding_lookup},
       {Builtin::GATHER, gather},
       {Builtin::GATHER_ND, [](Op op) { return Refs{emit(ops::GatherND{}, op.inputs())}; }},
+      {Builtin::HASHTABLE_LOOKUP, hashtable_lookup},
       {Builtin::MATRIX_DIAG, matrix_diag},
       {Builtin::MATRIX_SET_DIAG, matrix_set_diag},
+      {Builtin::MULTINOMIAL, multinomial},
       {Builtin::ONE_HOT, one_hot},
       {Builtin::RANDOM_STANDARD_NORMAL, random<ops::Distribution::normal>},
       {Builtin::RANDOM_UNIFORM, random<ops::Distribution::uniform>},

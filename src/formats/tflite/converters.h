@@ -27,6 +27,7 @@ Converters recurrent_converters();
 Converters signal_converters();
 Converters detection_converters();
 Converters control_flow_converters();
+Converters stablehlo_converters();
 
 /// Null if the operator is not supported.
 Convert find_converter(Builtin code, std::string_view name);

@@ -2,6 +2,7 @@
 
 #include "formats/tflite/tensors.h"
 #include "ops/convert.h"
+#include "ops/reshape.h"
 #include "ops/unary.h"
 #include "ops/view.h"
 
@@ -119,6 +120,11 @@ Ref swap_axes(Ref x, std::int64_t a, std::int64_t b) {
   for (int axis = 0; axis < x.rank(); ++axis) order.push_back(axis);
   std::swap(order[resolve_axis(a, x.rank())], order[resolve_axis(b, x.rank())]);
   return ops::transpose(x, order);
+}
+
+Ref along_first_axis(Ref list, Ref x) {
+  while (list.rank() < x.rank()) list = ops::unsqueeze(list, {-1});
+  return list;
 }
 
 Ref dequantized(Ref x) { return x && x.quantization() ? ops::recode(x, {DType::f32}) : x; }

@@ -29,6 +29,15 @@ class Operation {
             "its options are another operator's");
     return *static_cast<const Table*>(table);
   }
+  /// The same for newer operators, whose options are in a second field, and are never left out.
+  template <typename Table>
+  const Table& more_options() const {
+    if (source_.more_options() == nullptr ||
+        source_.more_options_type() != schema::MoreOptionsTraits<Table>::enum_value) {
+      fail(ErrorKind::invalid_model, "its options are missing");
+    }
+    return *static_cast<const Table*>(source_.more_options());
+  }
   std::span<const std::byte> custom_options() const { return frame_.reader().file().custom_options(source_); }
 
   bool has_input(std::size_t position) const { return position < inputs_.size() && inputs_[position] >= 0; }
@@ -82,5 +91,7 @@ Ref dequantized(Ref x);
 /// `x`'s stored elements, under the quantization of `like`. For operators that only move elements.
 Ref stored_like(Ref x, Ref like);
 Ref swap_axes(Ref x, std::int64_t a, std::int64_t b);
+/// A list, shaped to broadcast along the first axis of `x`.
+Ref along_first_axis(Ref list, Ref x);
 
 }  // namespace ulna::tflite
