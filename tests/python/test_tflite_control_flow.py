@@ -205,3 +205,18 @@ def test_signature(key):
 def test_unknown_signature_lists_the_known_ones():
     with pytest.raises(ulna.Error, match=r"'product'.*sum.*difference"):
         ulna.load(two_signatures(), signature="product")
+
+
+def test_variable_that_grows():
+    make_handle, resource = handle("total")
+    before, after = vector(), vector()
+    ops = [
+        call_once(1),
+        make_handle,
+        Op("READ_VARIABLE", [resource], [before]),
+        Op("CONCATENATION", [before, operand("f32", (3,))], [after], table("ConcatenationOptions")),
+        Op("ASSIGN_VARIABLE", [resource, after], []),
+    ]
+    before.shape = ()
+    (history,) = check(Subgraph(ops, outputs=[after]), initializer("total", [1, 2, 3]), calls=3)
+    assert history.shape == (12,)

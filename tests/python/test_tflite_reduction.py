@@ -119,6 +119,7 @@ def test_segment_sum(kind):
 def test_unsorted_segments(kind, how):
     segments = given([[3, 0, -1], [0, 3, 1]], "int32")
     op = Op(f"UNSORTED_SEGMENT_{how}", [operand(kind, (2, 3, 4)), segments, ints(5)], [result(kind)])
+    # An empty segment holds the largest float, beside which any error would pass.
     check(op, share=1e-40 if how in ("MAX", "MIN") else None)
 
 

@@ -100,7 +100,11 @@ Operands declare_inputs(Reader& reader, const Entry& entry, ir::Graph& graph) {
   return inputs;
 }
 
-ir::Graph read_entry(Reader& reader, const Entry& entry) {
+/// For each variable, what its shape is in every run.
+using StateShapes = std::map<std::string, Shape>;
+
+/// Nothing if a variable's shape had to be opened, which calls for another try.
+std::optional<ir::Graph> read_entry(Reader& reader, const Entry& entry, StateShapes& shapes) {
   ir::Graph graph;
   Scope scope{graph};
   note_unknown_operators(reader, entry.subgraph);
@@ -108,12 +112,14 @@ ir::Graph read_entry(Reader& reader, const Entry& entry) {
 
   // Variables that nothing changes, such as a trainable model's weights, are constants.
   const bool has_state = reader.changes_variables(entry.subgraph);
-  std::vector<std::string> state_names;
   for (const auto& [name, value] : first_values(reader, entry.subgraph)) {
-    scope.variables[name] = has_state ? graph.input(name, value.type()) : graph.constant(value, name);
-    if (!has_state) continue;
-    graph.state.push_back(value);
-    state_names.push_back(name);
+    if (has_state) {
+      const Shape& shape = shapes.try_emplace(name, value.shape()).first->second;
+      scope.variables[name] = graph.input(name, {value.dtype(), shape, value.quantization()});
+      graph.state.push_back(value);
+    } else {
+      scope.variables[name] = graph.constant(value, name);
+    }
   }
 
   const Operands outputs = reader.read(entry.subgraph, inputs, scope);
@@ -122,8 +128,15 @@ ir::Graph read_entry(Reader& reader, const Entry& entry) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     graph.output(port_name(subgraph, entry.outputs, indices[i]), outputs[i].value);
   }
-  for (const std::string& name : state_names) graph.output(name, scope.variables[name]);
-  return graph;
+  bool shapes_hold = true;
+  for (auto& [name, shape] : shapes) {
+    const Ref next = scope.variables[name];
+    graph.output(name, next);
+    if (may_equal(shape, next.shape())) continue;
+    shape = either(shape, next.shape());
+    shapes_hold = false;
+  }
+  return shapes_hold ? std::optional(std::move(graph)) : std::nullopt;
 }
 
 }  // namespace
@@ -136,16 +149,17 @@ ir::Graph read(const formats::Source& source) {
   const File file(source.file);
   const Entry entry = find_entry(file.model(), source.options.signature);
   Reader reader(file);
-  ir::Graph graph;
+  StateShapes shapes;
+  std::optional<ir::Graph> graph;
   try {
-    graph = read_entry(reader, entry);
+    while (!graph) graph = read_entry(reader, entry, shapes);
   } catch (const Error&) {
     // Whatever goes wrong after something unsupported may be its consequence.
     reader.throw_if_any_unsupported();
     throw;
   }
   reader.throw_if_any_unsupported();
-  return graph;
+  return std::move(*graph);
 }
 
 }  // namespace ulna::tflite
