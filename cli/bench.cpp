@@ -1,9 +1,8 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "commands.h"
+#include "files.h"
 #include "inputs.h"
 #include "stopwatch.h"
 #include "terminal.h"
@@ -17,10 +16,12 @@ constexpr std::size_t fewest_runs = 5;
 /// Keeps the list of times from showing in the peak memory of a tiny model.
 constexpr std::size_t most_runs = 20'000;
 
+/// Not from getrusage, whose figure starts at that of the process that ran this one.
 std::size_t peak_memory_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<std::size_t>(usage.ru_maxrss) * 1024;
+  constexpr std::string_view field = "VmHWM:";
+  const std::string status = read_file("/proc/self/status");
+  const std::size_t start = status.find(field);
+  return start == std::string::npos ? 0 : 1024 * std::stoull(status.substr(start + field.size()));
 }
 
 double percentile(std::span<const double> sorted, double share) {
