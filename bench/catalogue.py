@@ -8,12 +8,21 @@ from pathlib import Path
 MODEL_ENDINGS = (".tflite", ".onnx")
 
 
+# By input name: its shape, or the value of a scalar. Any other open dimension is 1.
+InputHints = dict[str, tuple[int, ...] | int]
+
+# Well-known models that a folder may hold, and that cannot run on the defaults.
+KNOWN_INPUTS: dict[str, InputHints] = {
+    "silero_vad": {"input": (1, 576), "state": (2, 1, 128), "sr": 16000},
+    "yunet_n_dynamic": {"input": (1, 3, 160, 160)},
+}
+
+
 @dataclass(frozen=True)
 class Row:
     name: str
     files: tuple[Path, ...]
-    # The shapes of inputs whose dimensions are open, by name. Any other open dimension is 1.
-    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    inputs: InputHints = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Network:
     source: str
     precisions: tuple[str, ...] = ("fp32", "int8")
     endings: tuple[str, ...] = MODEL_ENDINGS
-    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    inputs: InputHints = field(default_factory=dict)
 
     def file(self, folder: Path, precision: str, ending: str) -> Path:
         return folder / f"{self.name}_{precision}{ending}"
@@ -37,7 +46,7 @@ class Network:
             Row(
                 f"{self.name}_{precision}",
                 tuple(self.file(folder, precision, ending) for ending in self.endings),
-                self.shapes,
+                self.inputs,
             )
             for precision in self.precisions
         ]
@@ -53,4 +62,7 @@ def rows_in(folder: Path) -> list[Row]:
     """The models in a folder. Files that differ only in their ending are taken to hold the same weights."""
     files = sorted(path for path in folder.iterdir() if path.suffix.lower() in MODEL_ENDINGS)
     names = dict.fromkeys(path.stem for path in files)
-    return [Row(name, tuple(path for path in files if path.stem == name)) for name in names]
+    return [
+        Row(name, tuple(path for path in files if path.stem == name), KNOWN_INPUTS.get(name, {}))
+        for name in names
+    ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 import ulna
 from bench.catalogue import Row
-from bench.engines import ENGINES, Arrays, Ulna
+from bench.engines import ENGINES, Arrays
 from bench.oracle import Oracle
+from bench.precision import Numbers, numbers_of
 from bench.worker import EngineError, Worker
 from ulna import _native
 
@@ -57,7 +59,9 @@ class Method:
 
 
 def random_input(port: ulna.Port, row: Row, rng: np.random.Generator) -> NDArray[Any]:
-    shape = row.shapes.get(port.name, tuple(1 if dim is None else dim for dim in port.shape or ()))
+    shape = row.inputs.get(port.name, tuple(1 if dim is None else dim for dim in port.shape or ()))
+    if isinstance(shape, int):
+        return np.asarray(shape, port.dtype)
     if port.dtype.kind == "f":
         return np.asarray(rng.uniform(-1, 1, shape), port.dtype)
     if port.dtype.kind in "iu" and port.dtype.itemsize <= 2:
@@ -76,48 +80,76 @@ def seconds_at_limit(steps: list[dict[str, Any]], method: Method) -> float:
     return float(sum(step["operations"] / limit(step) for step in steps)) / method.threads
 
 
-def measure(row: Row, method: Method) -> RowResult:
-    result = RowResult(row.name)
-    workers: list[tuple[Entry, Worker]] = []
-    least_seconds: dict[str, float] = {}
-    with ExitStack() as cleanup:
-        for file in row.files:
-            ending = file.suffix.lower()
-            try:
-                session = ulna.load(file, threads=1)
-                rng = np.random.default_rng(0)
-                inputs: Arrays = [random_input(port, row, rng) for port in session.inputs]
-                steps = _native.profile(session, 1, *inputs)["steps"]
-            except ulna.Error as error:
-                result.entries.append(Entry("Ulna", ending[1:], failure=str(error)))
-                continue
-            del session
-            quantized = any(step["integer"] for step in steps)
-            result.quantized |= quantized
-            least_seconds[ending[1:]] = seconds_at_limit(steps, method)
-            oracle = Oracle.of(file, inputs, quantized)
-            for kind in (kind for kind in ENGINES if ending in kind.endings):
-                entry = Entry(kind.__name__, ending[1:])
-                result.entries.append(entry)
-                try:
-                    worker = Worker(kind, file, inputs, method.threads)
-                except EngineError as error:
-                    entry.failure = str(error)
-                    continue
-                cleanup.callback(worker.close)
-                entry.disagreement = oracle.disagreement(worker.first_outputs)
-                workers.append((entry, worker))
-                if kind is Ulna:
-                    fallen_back = sum(step["seconds"] for step in steps if step["backend"] == "reference")
-                    entry.reference_share = fallen_back and fallen_back / sum(s["seconds"] for s in steps)
+@dataclass(frozen=True)
+class Trial:
+    """A first run of a file by Ulna, which tells its inputs and how much arithmetic it is."""
 
+    inputs: Arrays
+    steps: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, file: Path, row: Row) -> Trial:
+        session = ulna.load(file, threads=1)
+        rng = np.random.default_rng(0)
+        inputs = [random_input(port, row, rng) for port in session.inputs]
+        return cls(inputs, _native.profile(session, 1, *inputs)["steps"])
+
+    def reference_share(self) -> float:
+        fallen_back: float = sum(step["seconds"] for step in self.steps if step["backend"] == "reference")
+        return fallen_back and fallen_back / sum(step["seconds"] for step in self.steps)
+
+
+def format_of(file: Path) -> str:
+    return file.suffix.lower()[1:]
+
+
+def start_engines(
+    file: Path, inputs: Arrays, threads: int, result: RowResult, cleanup: ExitStack
+) -> list[tuple[Entry, Worker]]:
+    """Adds an entry for each engine that reads the file, and checks the outputs of those that can run it."""
+    numbers = numbers_of(file)
+    result.quantized |= numbers is not Numbers.FLOAT
+    oracle = Oracle.of(file, inputs, numbers)
+    workers = []
+    for kind in (kind for kind in ENGINES if file.suffix.lower() in kind.endings):
+        entry = Entry(kind.__name__, format_of(file))
+        result.entries.append(entry)
+        try:
+            worker = Worker(kind, file, inputs, threads)
+        except EngineError as error:
+            entry.failure = str(error)
+            continue
+        cleanup.callback(worker.close)
+        entry.disagreement = oracle.disagreement(worker.first_outputs)
+        workers.append((entry, worker))
+    return workers
+
+
+def measure(row: Row, method: Method) -> RowResult:
+    trials: dict[str, Trial] = {}
+    failures = []
+    for file in row.files:
+        try:
+            trials[format_of(file)] = Trial.of(file, row)
+        except ulna.Error as error:
+            failures.append(Entry("Ulna", format_of(file), failure=str(error)))
+    if not trials:
+        return RowResult(row.name, entries=failures)
+
+    result = RowResult(row.name)
+    with ExitStack() as cleanup:
+        workers = []
+        for file in row.files:
+            # The peers run a format even if Ulna cannot, since it may be their best.
+            trial = trials.get(format_of(file)) or next(iter(trials.values()))
+            workers += start_engines(file, trial.inputs, method.threads, result, cleanup)
         for _ in range(method.rounds):
             for entry, worker in workers:
                 entry.seconds = min(entry.seconds, worker.time_round(method.round_seconds))
 
     peer = result.fastest_peer()
-    for entry in result.of("Ulna"):
-        if not entry.failure:
-            entry.ratio = peer.seconds / entry.seconds if peer else None
-            entry.limit_share = least_seconds[entry.format] / entry.seconds
+    for entry in (entry for entry in result.of("Ulna") if not entry.failure):
+        entry.ratio = peer.seconds / entry.seconds if peer else None
+        entry.limit_share = seconds_at_limit(trials[entry.format].steps, method) / entry.seconds
+        entry.reference_share = trials[entry.format].reference_share()
     return result

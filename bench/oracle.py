@@ -12,6 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.engines import Arrays, Engine, LiteRT, OnnxRuntime
+from bench.precision import Numbers
+
+# The largest difference allowed, as a share of the largest value.
+SHARES = {Numbers.FLOAT: 1e-4, Numbers.EIGHT_BIT: 1e-4, Numbers.SIXTEEN_BIT: 1e-2, Numbers.HYBRID: 5e-2}
+FP16_SHARE = 1e-2
 
 
 def first_outputs(engine: Engine) -> Arrays:
@@ -49,14 +54,14 @@ class Oracle:
     tolerances: list[float]
 
     @classmethod
-    def of(cls, file: Path, inputs: Arrays, quantized: bool) -> Oracle:
+    def of(cls, file: Path, inputs: Arrays, numbers: Numbers) -> Oracle:
         results = kernel_sets(file, inputs)
         tolerances = []
         for versions in zip(*results, strict=True):
             expected = versions[0]
-            share = 1e-2 if expected.dtype in (np.float16, np.int16) else 1e-4
+            share = FP16_SHARE if expected.dtype == np.float16 else SHARES[numbers]
             tolerance = share * distance(expected, np.zeros_like(expected))
-            if quantized:
+            if numbers is Numbers.EIGHT_BIT:
                 spread = max(distance(a, b) for a in versions for b in versions)
                 tolerance = max(tolerance, 2 * spread, 2 * step_of(expected))
             tolerances.append(tolerance)

@@ -33,6 +33,8 @@ def median_seconds(engine: Engine, duration: float) -> float:
 
 
 def serve(pipe: Connection, kind: type[Engine], file: Path, inputs: Arrays, threads: int) -> None:
+    # The peers chatter on standard error. What matters comes back through the pipe.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     try:
         engine = kind(file, inputs, threads)
         engine.infer()
@@ -41,7 +43,7 @@ def serve(pipe: Connection, kind: type[Engine], file: Path, inputs: Arrays, thre
             # The median passes over the first runs, which wake the threads and refill the caches.
             pipe.send(median_seconds(engine, pipe.recv()))
     except Exception as error:
-        pipe.send(EngineError(" ".join(str(error).split())[:300]))
+        pipe.send(EngineError(" ".join(str(error).split())[-300:]))
 
 
 class Worker:
