@@ -1,6 +1,7 @@
 #include "ulna/load.h"
 
 #include "formats/formats.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
 #include "graph/internals.h"
 
@@ -10,6 +11,7 @@ namespace {
 const std::vector<formats::Format>& known_formats() {
   static const std::vector<formats::Format> known = {
       {"TFLite", tflite::recognises, tflite::read},
+      {"ONNX", onnx::recognises, onnx::read},
   };
   return known;
 }

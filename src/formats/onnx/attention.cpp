@@ -1,0 +1,216 @@
+// Attention and rotary embeddings: ONNX's own, and the fusions that ONNX Runtime's optimizer leaves.
+#include "ops/attention.h"
+
+#include <cmath>
+
+#include "formats/onnx/formulas.h"
+#include "ops/gather.h"
+#include "ops/generate.h"
+#include "ops/matmul.h"
+
+namespace ulna::onnx {
+namespace {
+
+/// From [batch, length, heads * size] to [batch, heads, length, size].
+Ref split_heads(Ref x, std::int64_t heads) {
+  require(heads > 0, "there cannot be {} heads", heads);
+  const std::int64_t width = with_rank(x.shape(), 3)[2];
+  return transpose(reshape_tail(x, 2, {heads, width == any ? -1 : width / heads}), {0, 2, 1, 3});
+}
+
+Ref join_heads(Ref x) { return reshape_tail(transpose(x, {0, 2, 1, 3}), 2, {-1}); }
+
+Ref after(Ref past, Ref x) { return past ? concat({past, x}, 2) : x; }
+
+/// Repeats each head of keys or values for the heads of `q` that share it.
+Ref share_heads(Ref x, Ref q) {
+  if (x.shape()[1] != any && x.shape()[1] == q.shape()[1]) return x;
+  return gather(x, iota(dimension(q, 1)) / (dimension(q, 1) / dimension(x, 1)), 1);
+}
+
+/// What to add to the scores so that only those that are `allowed` count.
+Ref as_bias(Ref allowed, Ref like, double penalty = -infinity) {
+  return select(allowed, scalar_like(like, 0), scalar_like(like, penalty));
+}
+
+/// Lets the first query see the keys up to `first_position`, and each later one a key more.
+Ref causal_bias(Ref q, Ref k, Ref first_position) {
+  const Ref positions = plus(unsqueeze(iota(dimension(q, 2)), {1}), first_position);
+  return as_bias(ops::compare(Relation::less_equal, iota(dimension(k, 2)), positions), q);
+}
+
+/// Lets each sequence of the batch see its first `lengths` keys.
+Ref first_keys(Ref lengths, Ref k) {
+  return ops::compare(Relation::less, iota(dimension(k, 2)), lay_along(cast(lengths, DType::i64), 0, 4));
+}
+
+/// The node's scale, or else the usual one. If that is not yet known, `q` is scaled instead.
+float scale_for(Node& node, Ref& q) {
+  const float given = node.real("scale", 0);
+  if (given != 0) return given;
+  if (q.shape()[3] != any) return 1 / std::sqrt(static_cast<float>(q.shape()[3]));
+  q = q * unary(UnaryFunction::rsqrt, cast(dimension(q, 3), q.dtype()));
+  return 1;
+}
+
+Ref attend(Node& node, Ref q, Ref k, Ref v, Ref bias) {
+  const float scale = scale_for(node, q);
+  return emit(Attention{scale}, {q, k, v, bias});
+}
+
+Results attention(Node& node) {
+  node.ignore({"softmax_precision", "q_num_heads", "kv_num_heads"});
+  const bool joined = node.in[0].rank() == 3;
+  const auto heads_of = [&](std::size_t input, std::string_view count) {
+    return joined ? split_heads(node.in[input], node.integer(count)) : node.in[input];
+  };
+  Ref q = heads_of(0, "q_num_heads");
+  const Ref keys = after(node.in[4], heads_of(1, "kv_num_heads"));
+  const Ref values = after(node.in[5], heads_of(2, "kv_num_heads"));
+  const Ref k = share_heads(keys, q);
+  const Ref v = share_heads(values, q);
+
+  Ref bias;
+  if (const Ref mask = node.in[3]) {
+    bias = mask.dtype() == DType::boolean ? as_bias(mask, q) : cast(mask, q.dtype());
+    // A mask may be shorter than the keys, and then hides the rest.
+    const Ref missing = dimension(k, 2) - dimension(mask, -1);
+    if (node.opset >= 24 && missing.scalar() != 0.0)
+      bias = emit(Pad{}, {bias, concat({node.constant({0}), missing}, 0), scalar_like(q, -infinity),
+                          node.constant({-1})});
+  }
+  if (node.flag("is_causal")) {
+    require_supported(!node.in[6], "is_causal together with nonpad_kv_seqlen");
+    bias = plus(causal_bias(q, k, node.in[4] ? dimension(node.in[4], 2) : Ref()), bias);
+  }
+  if (node.in[6]) bias = plus(as_bias(first_keys(node.in[6], k), q), bias);
+
+  const double cap = node.real("softcap", 0);
+  const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage <= 3, "qk_matmul_output_mode cannot be {}", stage);
+  if (cap == 0 && !node.wants(3)) {
+    const Ref y = attend(node, q, k, v, bias);
+    return {joined ? join_heads(y) : y, keys, values};
+  }
+  const float scale = scale_for(node, q);
+  Refs stages{matmul(q, k, {.transpose_b = true}) * scale};
+  stages.push_back(plus(stages.back(), bias));
+  stages.push_back(cap == 0 ? stages.back() : unary(UnaryFunction::tanh, stages.back() / cap) * cap);
+  stages.push_back(emit(Softmax{}, {stages.back()}));
+  const Ref y = matmul(stages.back(), v);
+  return {joined ? join_heads(y) : y, keys, values, stages[stage]};
+}
+
+/// The padding mask of ONNX Runtime's operators: a length for each sequence, or flags for each key.
+Ref padding_bias(Node& node, Ref mask, Ref q, Ref k) {
+  const double penalty = node.real("mask_filter_value", -10000);
+  if (!mask) return mask;
+  require_supported(mask.rank() >= 1 && mask.rank() <= 3, "a mask of {}", mask.shape());
+  if (mask.rank() > 1)
+    return as_bias(unsqueeze(compare(Relation::greater, mask, 0), counting(1, 5 - mask.rank())), q, penalty);
+  const Ref one_each = ops::compare(Relation::equal, dimension(mask, 0), dimension(q, 0));
+  return as_bias(
+      first_keys(assuming(one_each, "a mask that gives start positions is not supported", mask), k), q,
+      penalty);
+}
+
+Ref fused_attention(Node& node, Ref q, Ref k, Ref v, Ref mask, Ref extra_bias) {
+  Ref bias = padding_bias(node, mask, q, k);
+  if (extra_bias) bias = plus(extra_bias, bias);
+  if (node.flag("unidirectional")) bias = plus(causal_bias(q, k, dimension(k, 2) - dimension(q, 2)), bias);
+  return join_heads(attend(node, q, k, v, bias));
+}
+
+/// Projects its input to queries, keys and values with one matrix.
+Results packed_attention(Node& node) {
+  node.only("do_rotary", 0);
+  node.only("past_present_share_buffer", 0);
+  node.without({6});
+  const Ints widths = node.integers("qkv_hidden_sizes");
+  const Refs parts =
+      node.graph.add_all(Split{-1, 3}, Refs{emit(MatMul{}, {node.in[0], node.in[1], node.in[2]}),
+                                            widths.empty() ? Ref() : node.constant(widths)});
+  const auto part = [&](std::size_t i) { return split_heads(parts[i], node.integer("num_heads")); };
+  const auto past = [&](std::int64_t i) {
+    return node.in[4] ? squeeze(slice(node.in[4], 0, i, i + 1), {0}) : Ref();
+  };
+  const Ref k = after(past(0), part(1));
+  const Ref v = after(past(1), part(2));
+  return {fused_attention(node, part(0), k, v, node.in[3], node.in[5]),
+          node.wants(1) ? stack({k, v}, 0) : Ref()};
+}
+
+Results multi_head_attention(Node& node) {
+  node.without({8, 9});
+  require_supported(node.in[1] && node.in[2], "packed queries, keys and values");
+  const Ref bias = node.in[3];
+  Refs parts;
+  Ref start = node.constant({0});
+  for (const Ref x : node.in.first(3)) {
+    if (x.rank() == 4) {
+      parts.push_back(x);
+      continue;
+    }
+    const Ref end = start + dimension(x, -1);
+    parts.push_back(split_heads(bias ? x + emit(Slice{}, {bias, start, end}) : x, node.integer("num_heads")));
+    start = end;
+  }
+  const Ref k = after(node.in[6], parts[1]);
+  const Ref v = after(node.in[7], parts[2]);
+  return {fused_attention(node, parts[0], k, v, node.in[4], node.in[5]), k, v};
+}
+
+/// Turns pairs of elements of each head. The cosines and sines are [batch, length, pairs].
+Ref rotate(Node& node, Ref input, Ref cosines, Ref sines) {
+  const std::int64_t heads = node.integer("num_heads", 0);
+  const std::int64_t turned = node.integer("rotary_embedding_dim", 0);
+  const bool interleaved = node.flag("interleaved");
+  const bool joined = input.rank() == 3;
+  require_supported(!joined || heads > 0 || cosines.shape()[-1] > 0, "an open number of heads");
+  const Ref x = !joined     ? input
+                : heads > 0 ? reshape_tail(input, 2, {heads, -1})
+                            : reshape_tail(input, 2, {-1, 2 * cosines.shape()[-1]});
+  const auto per_head = [&](Ref table) {
+    return unsqueeze(turned > 0 ? slice(table, -1, 0, turned / 2) : table, {joined ? 2 : 1});
+  };
+  const Ref c = per_head(cosines);
+  const Ref s = per_head(sines);
+  const Ref part = turned > 0 ? slice(x, -1, 0, turned) : x;
+  const Refs pair =
+      interleaved ? Refs{slice(part, -1, 0, Slice::unbounded, 2), slice(part, -1, 1, Slice::unbounded, 2)}
+                  : node.graph.add_all(Split{-1, 2}, Refs{part});
+  const Refs rotated{c * pair[0] - s * pair[1], s * pair[0] + c * pair[1]};
+  Ref y = interleaved ? reshape_tail(stack(rotated, -1), 3, {-1}) : concat(rotated, -1);
+  if (turned > 0) y = concat({y, slice(x, -1, turned, Slice::unbounded)}, -1);
+  return joined ? reshape_tail(y, 2, {-1}) : y;
+}
+
+Results rotary_embedding(Node& node) {
+  const auto table = [&](std::size_t input) {
+    return node.in[3] ? gather(node.in[input], node.in[3]) : node.in[input];
+  };
+  return rotate(node, node.in[0], table(1), table(2));
+}
+
+Results fused_rotary_embedding(Node& node) {
+  node.only("is_packed_batching", 0);
+  require_supported(node.real("scale", 1) == 1, "a scale");
+  Ref positions = node.in[1];
+  // A single position is that of the first token.
+  if (positions.rank() < 2) positions = unsqueeze(positions + iota(dimension(node.in[0], -2)), {0});
+  return rotate(node, node.in[0], gather(node.in[2], positions), gather(node.in[3], positions));
+}
+
+}  // namespace
+
+Converters attention_converters() {
+  return {
+      {"Attention", attention},
+      {"RotaryEmbedding", rotary_embedding},
+      {"com.microsoft.Attention", packed_attention},
+      {"com.microsoft.MultiHeadAttention", multi_head_attention},
+      {"com.microsoft.RotaryEmbedding", fused_rotary_embedding},
+  };
+}
+
+}  // namespace ulna::onnx

@@ -1,0 +1,245 @@
+#include "formats/onnx/messages.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include "core/error.h"
+
+namespace ulna::onnx {
+namespace {
+
+using Wire = protozero::pbf_wire_type;
+
+/// Walks over a message's fields. Unlike protozero's reader, it checks wire types and skips what is not read.
+class Fields {
+ public:
+  explicit Fields(std::string_view message) : reader_(message.data(), message.size()) {}
+
+  bool next() {
+    if (unread_) reader_.skip();
+    return unread_ = reader_.next();
+  }
+  std::uint32_t number() const { return reader_.tag(); }
+
+  std::int64_t integer() { return take(Wire::varint).get_int64(); }
+  std::string_view bytes() {
+    const protozero::data_view view = take(Wire::length_delimited).get_view();
+    return {view.data(), view.size()};
+  }
+
+  /// A repeated number comes packed, or one to a field.
+  bool is_packed() const { return reader_.wire_type() == Wire::length_delimited; }
+  void append_integers(Ints& list) {
+    if (!is_packed()) return list.push_back(integer());
+    for (const std::int64_t value : take(Wire::length_delimited).get_packed_int64()) list.push_back(value);
+  }
+  void append_floats(std::vector<double>& list) {
+    if (!is_packed()) return list.push_back(take(Wire::fixed32).get_float());
+    for (const float value : take(Wire::length_delimited).get_packed_float()) list.push_back(value);
+  }
+  void append_doubles(std::vector<double>& list) {
+    if (!is_packed()) return list.push_back(take(Wire::fixed64).get_double());
+    for (const double value : take(Wire::length_delimited).get_packed_double()) list.push_back(value);
+  }
+
+ private:
+  protozero::pbf_reader& take(Wire wire) {
+    require(reader_.wire_type() == wire, "the file is damaged: field {} is of the wrong kind", number());
+    unread_ = false;
+    return reader_;
+  }
+
+  protozero::pbf_reader reader_;
+  bool unread_ = false;
+};
+
+/// The last occurrence of a field that holds a string or a message; empty if there is none.
+std::string_view field_of(std::string_view message, std::uint32_t number) {
+  std::string_view found;
+  for (Fields field(message); field.next();) {
+    if (field.number() == number) found = field.bytes();
+  }
+  return found;
+}
+
+std::int64_t integer_of(std::string_view message, std::uint32_t number, std::int64_t otherwise) {
+  for (Fields field(message); field.next();) {
+    if (field.number() == number) otherwise = field.integer();
+  }
+  return otherwise;
+}
+
+std::string_view plain_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+void add_opset(Opsets& opsets, std::string_view message) {
+  opsets[plain_domain(field_of(message, 1))] = integer_of(message, 2, 0);
+}
+
+TensorMessage parse_tensor(std::string_view message) {
+  TensorMessage tensor;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: field.append_integers(tensor.dims); break;
+      case 2: tensor.type = field.integer(); break;
+      case 4:
+        // Packed floats lie in the file just as raw data does.
+        if (field.is_packed()) {
+          tensor.raw = field.bytes();
+        } else {
+          field.append_floats(tensor.reals);
+        }
+        break;
+      case 5:
+      case 7:
+      case 11: field.append_integers(tensor.integers); break;
+      case 8: tensor.name = field.bytes(); break;
+      case 9: tensor.raw = field.bytes(); break;
+      case 10: field.append_doubles(tensor.reals); break;
+      case 13: {
+        const std::string_view entry = field.bytes();
+        tensor.external[field_of(entry, 1)] = field_of(entry, 2);
+        break;
+      }
+      default: break;
+    }
+  }
+  return tensor;
+}
+
+TensorMessage parse_sparse_tensor(std::string_view message) {
+  TensorMessage tensor;
+  tensor.sparse = {parse_tensor(field_of(message, 1)), parse_tensor(field_of(message, 2))};
+  tensor.name = tensor.sparse.front().name;
+  for (Fields field(message); field.next();) {
+    if (field.number() == 3) field.append_integers(tensor.dims);
+  }
+  return tensor;
+}
+
+Shape parse_shape(std::string_view message) {
+  Shape shape;
+  for (Fields field(message); field.next();) {
+    if (field.number() == 1) shape.push_back(std::max(integer_of(field.bytes(), 1, any), any));
+  }
+  return shape;
+}
+
+ValueMessage parse_value(std::string_view message) {
+  ValueMessage value;
+  value.name = field_of(message, 1);
+  std::string_view tensor_type;
+  for (Fields field(field_of(message, 2)); field.next();) {
+    switch (field.number()) {
+      case 1: tensor_type = field.bytes(); break;
+      case 4: value.container = "sequence"; break;
+      case 5: value.container = "map"; break;
+      case 8: value.container = "sparse tensor"; break;
+      case 9: value.container = "optional"; break;
+      default: break;
+    }
+  }
+  for (Fields field(tensor_type); field.next();) {
+    if (field.number() == 1) value.type = field.integer();
+    if (field.number() == 2) value.shape = parse_shape(field.bytes());
+  }
+  return value;
+}
+
+GraphMessage parse_graph(std::string_view message, int depth);
+
+AttributeMessage parse_attribute(std::string_view message, int depth) {
+  AttributeMessage attribute;
+  std::int64_t kind = 0;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: attribute.name = field.bytes(); break;
+      case 2:
+      case 7: field.append_floats(attribute.reals); break;
+      case 3:
+      case 8: field.append_integers(attribute.integers); break;
+      case 4:
+      case 9: attribute.strings.push_back(field.bytes()); break;
+      case 5: attribute.tensors.push_back(parse_tensor(field.bytes())); break;
+      case 6: attribute.graphs.push_back(parse_graph(field.bytes(), depth + 1)); break;
+      case 20: kind = field.integer(); break;
+      case 21: attribute.reference = field.bytes(); break;
+      case 22: attribute.tensors.push_back(parse_sparse_tensor(field.bytes())); break;
+      default: break;
+    }
+  }
+  // Writers that follow proto3 leave out a single float, integer or string that is zero or empty.
+  if (kind == 1) attribute.reals.resize(1);
+  if (kind == 2) attribute.integers.resize(1);
+  if (kind == 3) attribute.strings.resize(1);
+  return attribute;
+}
+
+NodeMessage parse_node(std::string_view message, int depth) {
+  NodeMessage node;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: node.inputs.push_back(field.bytes()); break;
+      case 2: node.outputs.push_back(field.bytes()); break;
+      case 3: node.name = field.bytes(); break;
+      case 4: node.type = field.bytes(); break;
+      case 5: node.attributes.push_back(parse_attribute(field.bytes(), depth)); break;
+      case 7: node.domain = plain_domain(field.bytes()); break;
+      case 8: node.overload = field.bytes(); break;
+      default: break;
+    }
+  }
+  return node;
+}
+
+GraphMessage parse_graph(std::string_view message, int depth) {
+  if (depth > deepest_nesting) fail(ErrorKind::limit, "subgraphs nest more than {} deep", deepest_nesting);
+  GraphMessage graph;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case 5: graph.initializers.push_back(parse_tensor(field.bytes())); break;
+      case 11: graph.inputs.push_back(parse_value(field.bytes())); break;
+      case 12: graph.outputs.push_back(parse_value(field.bytes())); break;
+      case 15: graph.initializers.push_back(parse_sparse_tensor(field.bytes())); break;
+      default: break;
+    }
+  }
+  return graph;
+}
+
+FunctionMessage parse_function(std::string_view message) {
+  FunctionMessage function;
+  NodeMessage& signature = function.signature;
+  for (Fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: signature.type = field.bytes(); break;
+      case 4: signature.inputs.push_back(field.bytes()); break;
+      case 5: signature.outputs.push_back(field.bytes()); break;
+      case 7: function.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      case 9: add_opset(function.opsets, field.bytes()); break;
+      case 10: signature.domain = plain_domain(field.bytes()); break;
+      case 11: signature.attributes.push_back(parse_attribute(field.bytes(), 0)); break;
+      case 13: signature.overload = field.bytes(); break;
+      default: break;
+    }
+  }
+  return function;
+}
+
+}  // namespace
+
+ModelMessage parse_model(std::string_view bytes) try {
+  ModelMessage model;
+  for (Fields field(bytes); field.next();) {
+    switch (field.number()) {
+      case 7: model.graph = parse_graph(field.bytes(), 0); break;
+      case 8: add_opset(model.opsets, field.bytes()); break;
+      case 25: model.functions.push_back(parse_function(field.bytes())); break;
+      default: break;
+    }
+  }
+  return model;
+} catch (const protozero::exception& error) {
+  fail(ErrorKind::invalid_model, "the ONNX file is truncated or damaged ({})", error.what());
+}
+
+}  // namespace ulna::onnx

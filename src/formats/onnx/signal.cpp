@@ -1,0 +1,55 @@
+#include <numbers>
+
+#include "formats/onnx/formulas.h"
+#include "ops/fourier.h"
+#include "ops/gather.h"
+#include "ops/generate.h"
+
+namespace ulna::onnx {
+namespace {
+
+Results dft(Node& node) {
+  const Fourier op{node.flag("inverse"), node.flag("onesided")};
+  const Ref x = node.in[0];
+  const auto along = [&](std::int64_t axis) {
+    return move_axis(emit(op, {move_axis(x, axis, -2), node.in[1]}), -2, axis);
+  };
+  if (node.opset < 20) return along(node.integer("axis", 1));
+  const Ints axis = node.in[2] ? constant_integers(node.in[2], "axes") : Ints{-2};
+  require(axis.size() == 1, "the axis cannot be {}", axis);
+  return along(axis.front());
+}
+
+Results stft(Node& node) {
+  const Ref signal = node.in[0].rank() == 2 ? unsqueeze(node.in[0], {2}) : node.in[0];
+  const Ref step = cast(node.in[1], DType::i64);
+  const Ref window = node.in[2];
+  const Ref length = window ? dimension(window, 0) : cast(node.in[3], DType::i64);
+  const Ref starts = iota((dimension(signal, 1) - length) / step + 1) * step;
+  const Ref frames = gather(signal, unsqueeze(starts, {1}) + iota(length), 1);
+  return emit(Fourier{.one_sided = node.flag("onesided", true)},
+              {window ? frames * unsqueeze(window, {1}) : frames});
+}
+
+/// The sum of `terms[k] * cos(k * angle)`, for an angle that makes one turn over the window.
+Ref cosine_window(Node& node, const std::array<double, 3>& terms) {
+  const Ref period = cast(node.in[0], DType::f64) - (node.flag("periodic", true) ? 0 : 1);
+  const Ref angle = cast(iota(node.in[0]), DType::f64) * (2 * std::numbers::pi) / period;
+  const auto wave = [&](int k) { return unary(UnaryFunction::cos, angle * k) * terms[k]; };
+  return cast(wave(1) + wave(2) + terms[0], node.type("output_datatype", DType::f32));
+}
+
+}  // namespace
+
+Converters signal_converters() {
+  return {
+      {"BlackmanWindow", [](Node& node) -> Results { return cosine_window(node, {0.42, -0.5, 0.08}); }},
+      {"DFT", dft},
+      {"HammingWindow",
+       [](Node& node) -> Results { return cosine_window(node, {25.0 / 46, -21.0 / 46, 0}); }},
+      {"HannWindow", [](Node& node) -> Results { return cosine_window(node, {0.5, -0.5, 0}); }},
+      {"STFT", stft},
+  };
+}
+
+}  // namespace ulna::onnx
