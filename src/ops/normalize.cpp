@@ -8,9 +8,7 @@
 #include "ops/reshape.h"
 
 namespace ulna::ops {
-namespace {
 
-/// True if `operand` surely has one element for each of a row's, and adds no axis to x.
 bool spans_a_row(Ref operand, Ref x, const Normalize& op) {
   if (!operand.shape().is_static() || !x.shape().has_rank() || operand.rank() > x.rank()) return false;
   for (int back = 1; back <= x.rank(); ++back) {
@@ -20,8 +18,6 @@ bool spans_a_row(Ref operand, Ref x, const Normalize& op) {
   }
   return true;
 }
-
-}  // namespace
 
 std::int64_t Normalize::row_length(const Shape& x) const {
   if (!x.has_rank()) return any;

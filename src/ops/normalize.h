@@ -38,6 +38,8 @@ struct LocalResponseNorm {
   void reference(Tensors in, Tensors out) const;
 };
 
+/// True if `operand` has one element for each of a row's, and adds no axis to x.
+bool spans_a_row(Ref operand, Ref x, const Normalize& op);
 /// Also takes a scale and a bias that broadcast against x in any way. Either may be absent.
 Ref normalize(Ref x, Ref scale, Ref bias, const Normalize& op);
 /// Normalises each of `groups` runs of channels of x as [batch, channels, ...]. With as many groups as

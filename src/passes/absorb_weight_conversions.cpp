@@ -1,4 +1,4 @@
-#include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/convert.h"
 #include "ops/matmul.h"
 #include "ops/view.h"
@@ -16,25 +16,24 @@ bool is_widened_constant(Ref weights) {
                                                   : narrow_float && made_by<ops::Cast>(weights) != nullptr;
 }
 
-bool swaps_last_two_axes(const Ints& permutation) {
-  Ints restored = permutation;
-  if (restored.size() < 2) return false;
-  std::swap(restored.end()[-1], restored.end()[-2]);
-  return std::ranges::is_sorted(restored);
-}
-
 }  // namespace
 
 Refs absorb_weight_conversions(Match& match) {
   const auto* matmul = match.op.as<ops::MatMul>();
-  if (matmul == nullptr && !match.op.is<ops::Conv>()) return {};
+  if (matmul == nullptr && !match.op.is<ops::Conv>() && !match.op.is<ops::ConvTranspose>()) return {};
   const Ref weights = match.in[1];
-  const Refs inputs{match.in[0], weights.operand(0), match.in[2]};
+  Refs inputs(match.in.begin(), match.in.end());
+  inputs[1] = weights.operand(0);
   if (is_widened_constant(weights)) return match.with_inputs(inputs);
 
+  // Of a transpose that takes the last axis to the last but one, the product can do the costly part.
   const auto* transpose = made_by<ops::Transpose>(weights);
-  if (matmul == nullptr || transpose == nullptr || !swaps_last_two_axes(transpose->permutation)) return {};
+  if (matmul == nullptr || transpose == nullptr) return {};
+  Ints rest = transpose->permutation;
+  std::swap(rest.end()[-1], rest.end()[-2]);
+  if (rest.back() != weights.rank() - 1) return {};
   match.absorb<ops::Transpose>(weights);
+  inputs[1] = ops::transpose(inputs[1], rest);
   ops::MatMul flipped = *matmul;
   flipped.transpose_b = !flipped.transpose_b;
   return {emit(flipped, inputs)};

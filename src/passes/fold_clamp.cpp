@@ -1,5 +1,5 @@
 #include "ops/binary.h"
-#include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/matmul.h"
 #include "ops/pool.h"
 #include "ops/unary.h"
@@ -26,8 +26,8 @@ Refs fold_clamp(Match& match) {
   // A clamp that changes the quantization rounds a second time, which a fused one would not.
   if (clamp->result && *clamp->result != ops::Encoding::of(x.type())) return {};
   if (!is_float(x.dtype()) && !x.quantization()) return {};
-  for (const auto fold : {fold_into<ops::Conv>, fold_into<ops::MatMul>, fold_into<ops::Binary>,
-                          fold_into<ops::Pool>, fold_into<ops::Clamp>}) {
+  for (const auto fold : {fold_into<ops::Conv>, fold_into<ops::ConvTranspose>, fold_into<ops::MatMul>,
+                          fold_into<ops::Binary>, fold_into<ops::Pool>, fold_into<ops::Clamp>}) {
     if (const Ref folded = fold(match, clamp->bounds)) return {folded};
   }
   return {};

@@ -5,8 +5,14 @@ namespace {
 
 Refs optimize_subgraphs(Match& match) {
   if (!match.op.traits().has_subgraphs) return {};
-  const ir::Op optimized = match.op.with_subgraphs(
-      [](ir::Subgraph& subgraph) { subgraph = std::make_shared<const Graph>(optimize(*subgraph)); });
+  const ir::Op optimized = match.op.with_subgraphs([](ir::Subgraph& subgraph) {
+    try {
+      subgraph = std::make_shared<const Graph>(optimize(*subgraph));
+    } catch (const Error& error) {
+      // A subgraph that never runs may be invalid. If it does run, the fault comes up again.
+      if (error.kind() != ErrorKind::invalid_model && error.kind() != ErrorKind::invalid_argument) throw;
+    }
+  });
   const auto present = std::ranges::find_if(match.in, [](Ref input) { return static_cast<bool>(input); });
   return present == match.in.end() ? Refs{} : present->graph().add_all(optimized, match.in);
 }
@@ -15,9 +21,21 @@ Refs optimize_subgraphs(Match& match) {
 
 Graph optimize(const Graph& graph) {
   // First, while constants are still as the file has them: folding would hide what these rules look for.
-  Graph result = rewrite_fully(graph, {absorb_weight_conversions});
-  result = rewrite_fully(result, {drop_identities, fold_padding, fold_channel_affine, fold_clamp},
-                         Graph::Lowering::full);
+  Graph result = rewrite(graph, std::array<Rule, 1>{widen_half_floats}).graph;
+  result = rewrite_fully(result, {fuse_dynamic_quantization, attach_quantization, see_through_shapes});
+  result = rewrite_fully(result, {attach_quantization, absorb_weight_conversions, sink_transposes,
+                                  sink_transposes_past_reshapes});
+  result = rewrite_fully(result, {fuse_quantized_groups});
+
+  // Patterns are found before their nodes are folded into others.
+  constexpr Graph::Lowering full = Graph::Lowering::full;
+  result = rewrite_fully(
+      result, {drop_identities, see_through_shapes, sink_transposes, sink_transposes_past_reshapes}, full);
+  result = rewrite_fully(
+      merge_duplicates(result),
+      {recognise_activations, recognise_norms, recognise_attention, absorb_weight_conversions}, full);
+  result = rewrite_fully(
+      result, {drop_identities, reshape_for_transpose, fold_padding, fold_channel_affine, fold_clamp}, full);
   return rewrite(result, std::array<Rule, 1>{optimize_subgraphs}).graph;
 }
 

@@ -14,6 +14,32 @@ Graph optimize(const Graph& graph);
 /// constants.
 Graph specialise(const Graph& graph, const ir::Types& input_types, ir::Tensors known_inputs);
 
+/// Computes each repeated expression once.
+Graph merge_duplicates(const Graph& graph);
+
+/// Computes f16 and bf16 operators in f32. Weights, and tensors that are only moved, stay narrow.
+Refs widen_half_floats(Match& match);
+/// Turns a product of integers that were quantized on the fly into one of floats and quantized weights.
+Refs fuse_dynamic_quantization(Match& match);
+/// Lets values keep their quantization where the file passes them on as plain integers.
+Refs attach_quantization(Match& match);
+/// Turns a float operator between dequantizes and a quantize into an integer operator.
+Refs fuse_quantized_groups(Match& match);
+
+/// Together these leave a channels-first graph with transposes only at its edges.
+Refs sink_transposes(Match& match);
+Refs sink_transposes_past_reshapes(Match& match);
+/// Replaces a transpose that leaves the elements in their order.
+Refs reshape_for_transpose(Match& match);
+
+/// Works out shape arithmetic as far as open dimensions allow.
+Refs see_through_shapes(Match& match);
+/// Each finds what an exporter spelled out: GELU, SiLU, hard-swish and hard sigmoid; layer and RMS norm;
+/// attention.
+Refs recognise_activations(Match& match);
+Refs recognise_norms(Match& match);
+Refs recognise_attention(Match& match);
+
 /// Drops operators that change nothing, and merges a reshape of a reshape.
 Refs drop_identities(Match& match);
 /// Lets convolution and matmul read weights as the file stores them, without a converted or transposed copy.

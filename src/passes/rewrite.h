@@ -35,6 +35,9 @@ class Match {
     return producer;
   }
 
+  /// Takes over the credits that a copy of this match has gathered.
+  void credit(const Match& trial) { origins_ = trial.origins_; }
+
   /// The same operator on other operands.
   Refs with_inputs(const Refs& inputs) const { return inputs.at(0).graph().add_all(op, inputs); }
   const ir::Origins& origins() const { return origins_; }
