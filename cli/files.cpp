@@ -73,6 +73,12 @@ std::vector<double> parse_numbers(std::string_view text) {
   for (const std::string& whole_line : split_lines(text)) {
     ++line_number;
     const std::string_view line = std::string_view(whole_line).substr(0, whole_line.find('#'));
+    const std::string_view trimmed = line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
+    if (trimmed.find(',') != std::string_view::npos &&
+        trimmed.find_first_of(";\t") != std::string_view::npos) {
+      fail("line {} has commas beside semicolons or tabs; if they are decimal commas, write points",
+           line_number);
+    }
     for (std::size_t at = 0; (at = line.find_first_not_of(separators, at)) != std::string_view::npos;) {
       const std::string_view word = line.substr(at, line.find_first_of(separators, at) - at);
       const char* end = word.data() + word.size();

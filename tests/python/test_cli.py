@@ -148,6 +148,7 @@ def test_numbers_as_text(output, text):
         (b"1 256", "cannot hold 256"),
         (b"1 0.5", "cannot hold 0.5"),
         (b"", "empty"),
+        (b"1,0;2,0", "decimal commas"),
     ],
 )
 def test_text_that_does_not_suit(cli, text, cause):
