@@ -19,7 +19,7 @@ if(ULNA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 add_library(ulna_warnings INTERFACE)
-target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
+target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-virtual-dtor -Wno-missing-field-initializers
                        $<$<BOOL:${ULNA_WARNINGS_AS_ERRORS}>:-Werror>
                        # GCC 12 sees overlaps and overruns in the standard library's string and vector code.
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overflow -Wno-psabi>)

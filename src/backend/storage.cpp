@@ -43,9 +43,21 @@ bool StoragePlanner::try_alias(ir::ValueId view, ir::ValueId value) {
   return true;
 }
 
-ir::ValueId StoragePlanner::add_scratch(std::size_t size, std::size_t step) {
+ir::ValueId StoragePlanner::add_buffer(std::size_t size) {
   const auto id = static_cast<ir::ValueId>(slots_.size());
-  slots_.push_back({id, {Region::workspace}, size, step, step});
+  slots_.push_back({id, {Region::workspace}, size});
+  return id;
+}
+
+ir::ValueId StoragePlanner::add_scratch(std::size_t size, std::size_t step) {
+  const ir::ValueId id = add_buffer(size);
+  touch(id, step);
+  return id;
+}
+
+ir::ValueId StoragePlanner::add_fixed(const std::byte* data) {
+  const ir::ValueId id = add_buffer(0);
+  slots_[id].location = {.fixed = data};
   return id;
 }
 

@@ -37,8 +37,10 @@ class StoragePlanner {
   void touch(ir::ValueId value, std::size_t step);
   /// Makes `view` another name for the bytes of `value`. Fails if both are inputs or outputs.
   bool try_alias(ir::ValueId view, ir::ValueId value);
-  /// A buffer for one step alone, which is then named like a value.
+  /// Further places, which are then named like values: a buffer, one for one step alone, and a constant.
+  ir::ValueId add_buffer(std::size_t size);
   ir::ValueId add_scratch(std::size_t size, std::size_t step);
+  ir::ValueId add_fixed(const std::byte* data);
 
   /// Lays out the workspace and returns its size. Only then are locations known.
   std::size_t finish();

@@ -1,5 +1,7 @@
 #include "runtime/environment.h"
 
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/isa.h"
 #include "backends/reference/reference.h"
 #include "core/thread_pool.h"
 #include "ulna/unstable/report.h"
@@ -11,21 +13,34 @@ struct BuiltIn {
   std::string_view name;
   std::string_view description;
   std::unique_ptr<backend::Backend> (*make)();
+  void (*add_variants)(unstable::BackendReport& report) = nullptr;
 };
 
 /// In the order in which nodes fall back.
 constexpr std::array built_ins{
-    BuiltIn{"cpu", "vector kernels on every core", reference::make_backend},
+    BuiltIn{"cpu", "vector kernels on every core", [] { return cpu::make_backend(cpu::chosen_kernels()); },
+            [](unstable::BackendReport& report) {
+              for (const cpu::Kernels& kernels : cpu::available_kernels())
+                report.variants.emplace_back(kernels.isa);
+              report.chosen_variant = cpu::chosen_kernels().isa;
+            }},
     BuiltIn{"reference", "plain loops that define each operator", reference::make_backend},
 };
 
 }  // namespace
 
-runtime::Environment::Environment(Options options) : options_(std::move(options)) {
+runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<backend::Backend>> own)
+    : options_(std::move(options)) {
   require_argument(options_.threads >= 0, "the number of threads cannot be {}", options_.threads);
   require_argument(!options_.backends.empty(), "at least one backend must be named");
   options_.threads = options_.threads == 0 ? usable_cpus() : std::min(options_.threads, usable_cpus());
   for (const std::string& name : options_.backends) {
+    const auto given =
+        std::ranges::find_if(own, [&](const auto& backend) { return backend && backend->name() == name; });
+    if (given != own.end()) {
+      backends_.push_back(std::move(*given));
+      continue;
+    }
     const auto* found = std::ranges::find(built_ins, name, &BuiltIn::name);
     require_argument(found != built_ins.end(), "there is no backend '{}'; the choices are {}", name,
                      join(built_ins | std::views::transform(&BuiltIn::name)));
@@ -43,12 +58,9 @@ std::vector<unstable::BackendReport> unstable::backends() {
   std::vector<BackendReport> reports;
   for (const BuiltIn& built_in : built_ins) {
     reports.push_back({std::string(built_in.name), std::string(built_in.description), {}, {}});
+    if (built_in.add_variants != nullptr) built_in.add_variants(reports.back());
   }
   return reports;
-}
-
-unstable::MachineLimits unstable::measure_limits() {
-  fail(ErrorKind::unsupported, "the cpu backend has no kernels yet");
 }
 
 }  // namespace ulna

@@ -7,8 +7,9 @@ namespace ulna::runtime {
 /// What all the plans of one model are compiled with.
 class Environment {
  public:
-  /// Checks the options, and starts the backends that they name.
-  explicit Environment(Options options);
+  /// Checks the options, and starts the backends that they name. A name may be that of one of the caller's
+  /// `own`.
+  explicit Environment(Options options, std::vector<std::unique_ptr<backend::Backend>> own = {});
 
   const Options& options() const { return options_; }
   /// In order of preference. The user's come first, and the last resort is the reference.

@@ -1,0 +1,16 @@
+// Which instruction sets this machine runs, and which of them is used.
+#pragma once
+
+#include <span>
+
+#include "backends/cpu/kernels/table.h"
+
+namespace ulna::cpu {
+
+/// The kernels of every instruction set that this CPU has, from the oldest to the newest.
+std::span<const Kernels> available_kernels();
+
+/// The newest of those, unless the environment variable ULNA_CPU_ISA names an older one.
+const Kernels& chosen_kernels();
+
+}  // namespace ulna::cpu

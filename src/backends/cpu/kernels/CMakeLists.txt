@@ -1,0 +1,23 @@
+# Every source here is compiled once for each instruction set. ../isa.cpp chooses among them at run time.
+file(GLOB kernel_sources CONFIGURE_DEPENDS *.cpp)
+
+function(ulna_add_instruction_set name vector_header)
+  add_library(ulna_kernels_${name} OBJECT ${kernel_sources})
+  target_compile_definitions(ulna_kernels_${name} PRIVATE ULNA_ISA=${name}
+                             ULNA_VECTOR_HEADER="backends/cpu/kernels/vector/${vector_header}")
+  target_compile_options(ulna_kernels_${name} PRIVATE -fno-exceptions -fvisibility=hidden ${ARGN})
+  target_link_libraries(ulna_kernels_${name} PRIVATE ulna_internal)
+  target_sources(ulna PRIVATE $<TARGET_OBJECTS:ulna_kernels_${name}>)
+  set_property(GLOBAL APPEND PROPERTY ULNA_INSTRUCTION_SETS ${name})
+endfunction()
+
+ulna_add_instruction_set(portable portable.h)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma)
+  set(avx512 ${avx2} -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  ulna_add_instruction_set(avx2 avx2.h ${avx2})
+  ulna_add_instruction_set(avx512 avx512.h ${avx512})
+  ulna_add_instruction_set(avx512vnni avx512.h ${avx512} -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  ulna_add_instruction_set(neon neon.h)
+endif()

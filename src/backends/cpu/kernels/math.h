@@ -1,0 +1,100 @@
+// Transcendental functions of vectors, each within a few fp32 roundings of the truth. NaN passes through.
+#pragma once
+
+#include "backends/cpu/kernels/vector.h"
+
+namespace ulna::cpu::ULNA_ISA {
+
+inline constexpr float infinity = __builtin_inff();
+// ln 2 in two parts, the first short enough that its product with any exponent is exact.
+inline constexpr float ln2_high = 0x1.62e4p-1F;
+inline constexpr float ln2_low = 0x1.7f7d1cp-20F;
+
+ULNA_INLINE F32 absolute(F32 x) { return as<F32>(as<U32>(x) & 0x7fffffffU); }
+/// For a `magnitude` that is not negative.
+ULNA_INLINE F32 with_sign_of(F32 x, F32 magnitude) {
+  return as<F32>(as<U32>(magnitude) | (as<U32>(x) & 0x80000000U));
+}
+
+/// Coefficients from the constant term upwards.
+ULNA_INLINE F32 polynomial(F32 x, float first, auto... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(first);
+  } else {
+    return fma(polynomial(x, rest...), x, splat(first));
+  }
+}
+
+/// e^x as 2 * `half_power` * (1 + `excess`). Halving the power of two lets results reach the largest float,
+/// and flushes those that would be subnormal, and slow, to zero.
+struct Exponential {
+  F32 half_power;
+  F32 excess;
+
+  ULNA_INLINE explicit Exponential(F32 x) {
+    x = clamp(x, {-87.3F, 88.8F});
+    // Adding 1.5 * 2^23 rounds to an integer, which then stands in the low bits with the exponent's bias less
+    // one.
+    const F32 magic = splat(0x1.8p23F + 126);
+    const F32 shifted = fma(x, splat(1.44269504F), magic);
+    const F32 n = shifted - magic;
+    const F32 r = fma(n, splat(-ln2_low), fma(n, splat(-ln2_high), x));
+    half_power = as<F32>(as<U32>(shifted) << 23);
+    excess = r * polynomial(r, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720);
+  }
+};
+
+ULNA_INLINE F32 exp(F32 x) {
+  const Exponential e(x);
+  return e.half_power * fma(e.excess, splat(2.0F), splat(2.0F));
+}
+
+/// For x that is not positive.
+ULNA_INLINE F32 expm1(F32 x) {
+  const Exponential e(x);
+  const F32 power = e.half_power + e.half_power;
+  return fma(power, e.excess, power - 1.0F);
+}
+
+ULNA_INLINE F32 log(F32 x) {
+  const I32 subnormal = x < 0x1p-126F;
+  // Measuring the exponent from sqrt(1/2) leaves a fraction between that and sqrt(2).
+  const U32 bits = as<U32>(subnormal ? x * 0x1p23F : x) - 0x3f3504f3U;
+  const F32 n = to_float((as<I32>(bits) >> 23) + (subnormal & -23));
+  const auto fraction = as<F32>((bits & 0x7fffffU) + 0x3f3504f3U);
+  const F32 s = (fraction - 1.0F) / (fraction + 1.0F);
+  const F32 series = s * polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+  const F32 result = fma(n, splat(ln2_high), fma(n, splat(ln2_low), series));
+  const F32 special = x == 0.0F ? splat(-infinity) : x < 0.0F ? splat(__builtin_nanf("")) : x;
+  return ((x > 0.0F) & (x < infinity)) ? result : special;
+}
+
+ULNA_INLINE F32 sigmoid(F32 x) { return 1.0F / (1.0F + exp(-x)); }
+/// x * sigmoid(gate).
+ULNA_INLINE F32 gated(F32 x, F32 gate) { return x / (1.0F + exp(-gate)); }
+
+ULNA_INLINE F32 tanh(F32 x) {
+  const F32 e = expm1(absolute(x) * -2.0F);
+  return with_sign_of(x, absolute(e) / (e + 2.0F));
+}
+
+/// For x that is not negative: formula 7.1.26 of Abramowitz and Stegun, whose error is below 1.5e-7.
+ULNA_INLINE F32 erfc(F32 x) {
+  const F32 t = 1.0F / fma(x, splat(0.3275911F), splat(1.0F));
+  return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
+         exp(-x * x);
+}
+
+ULNA_INLINE F32 erf(F32 x) {
+  // Near zero that error is large beside the result, so Taylor's series takes over.
+  const F32 series =
+      x * 1.12837917F * polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+  return absolute(x) < 0.5F ? series : with_sign_of(x, 1.0F - erfc(absolute(x)));
+}
+
+ULNA_INLINE F32 gelu(F32 x) {
+  const F32 tail = erfc(absolute(x) * 0.70710678F) * 0.5F;
+  return x * (x < 0.0F ? tail : 1.0F - tail);
+}
+
+}  // namespace ulna::cpu::ULNA_ISA

@@ -1,0 +1,19 @@
+#include "backends/cpu/kernels/vector.h"
+
+namespace ulna::cpu::ULNA_ISA {
+
+Kernels make_kernels() {
+  Kernels kernels{};
+  kernels.lanes = lanes;
+  kernels.signed_bytes = static_cast<Byte>(-1) < 0;
+  install_gemm(kernels);
+  install_depthwise(kernels);
+  install_winograd(kernels);
+  install_elementwise(kernels);
+  install_reductions(kernels);
+  install_movement(kernels);
+  install_probes(kernels);
+  return kernels;
+}
+
+}  // namespace ulna::cpu::ULNA_ISA

@@ -1,0 +1,398 @@
+// The one table of kernels, and the plain structs that they take. Dispatch, tests and benchmarks all read it.
+//
+// The sources in this folder are compiled once for each instruction set, each in its own namespace. They call
+// no inline code from outside it, `std::` included, because the linker may keep the newest CPU's copy of a
+// weak symbol. Strides are in bytes. No kernel reads or writes outside the elements that it is given.
+//
+// "Bytes" are quantized 8-bit activations of the signedness that the instruction set's dot product takes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ulna::cpu {
+
+using Size = std::ptrdiff_t;
+
+/// Rows that may be read, and rows that may be written.
+struct Rows {
+  const void* data;
+  Size stride;
+};
+struct MutableRows {
+  void* data;
+  Size stride;
+};
+
+struct FloatRange {
+  float low;
+  float high;
+};
+
+/// The zero point and stored range of a result in bytes.
+struct ByteRange {
+  std::int32_t zero_point;
+  std::int32_t low;
+  std::int32_t high;
+};
+
+/// (a * `a_multiplier` + b * `b_multiplier` + `offset`) >> `shift`, as steps from the result's zero point.
+struct ByteSum {
+  std::int32_t a_multiplier;
+  std::int32_t b_multiplier;
+  std::int32_t offset;
+  std::int32_t shift;
+  ByteRange range;
+};
+
+/// The left side of a matrix product, read in place. Its unit is the word: a float, or four bytes. A row is
+/// one or more segments, which are the taps of a convolution. Rows are `step` apart, plus `wrap_step` at the
+/// end of each line of an image.
+struct GemmRows {
+  const void* data;
+  Size step;
+  Size until_wrap;
+  Size wrap_every;
+  Size wrap_step;
+  const Size* segment_offsets;
+  Size segments;
+  Size segment_words;
+};
+
+/// Multiplies rows by one panel of weights, which holds some vectors of words for each word of a row.
+/// Arrays with an entry for each column are padded to whole vectors.
+struct GemmArgs {
+  GemmRows input;
+  Size rows;
+  Size columns;
+  const void* panel;
+  /// Weights that are needed next, fetched a little with each step of the product.
+  const void* upcoming;
+  Size upcoming_size;
+  /// What each column's sum starts from, as floats or as int32; null for zero.
+  const void* bias;
+  MutableRows output;
+  /// Null, or values of the output's type that are added after the first clamp.
+  Rows residual;
+
+  /// For a result in floats.
+  struct {
+    /// Start from the output's present values.
+    bool accumulate;
+    FloatRange range;
+    FloatRange residual_range;
+  } real;
+
+  /// For integer sums.
+  struct {
+    /// If there are any, row_terms[row] * column_terms[column] is added, which is how zero points are
+    /// removed.
+    const std::int32_t* row_terms;
+    const std::int32_t* column_terms;
+    /// For each column. If null, the result is the bare int32 sums.
+    const float* multipliers;
+    /// For a result in floats, optionally: a factor for each row, and then a term for each column.
+    const float* row_multipliers;
+    const float* real_bias;
+    /// For a result in bytes. The residual is the sum's b, and its a is centred on zero.
+    ByteRange range;
+    ByteSum residual_sum;
+  } integer;
+};
+
+/// How a window moves along one axis of an image.
+struct Sweep {
+  Size input;
+  Size taps;
+  Size stride;
+  Size dilation;
+  /// Where the first output's first tap falls; negative if on padding.
+  Size start;
+  Size outputs;
+};
+
+/// A depthwise convolution over images of words. For bytes, a word is four rows of one channel, as
+/// `interleave` makes them. Taps outside the input are skipped.
+struct DepthwiseArgs {
+  /// Row 0, which need not exist if no tap falls on it, is at `input.data` + `input_offset`.
+  Rows input;
+  Size input_offset;
+  Size input_pixel_stride;
+  Sweep y;
+  Sweep x;
+  Size channels;
+  /// For each vector of channels: [passes][y.taps][x.taps] vectors of words. Several passes over the same
+  /// input serve weights that do not fit in a signed byte.
+  const void* weights;
+  Size passes;
+  const void* bias;
+  const float* multipliers;
+  MutableRows output;
+  Size output_pixel_stride;
+  FloatRange real_range;
+  ByteRange byte_range;
+};
+
+/// Word i of the output is byte i of each of the four rows.
+struct InterleaveArgs {
+  const void* rows[4];
+  Size count;
+  void* output;
+};
+
+/// A run of Winograd tiles, in row-major order over one image. A transformed tile has one value in each
+/// plane.
+struct WinogradArgs {
+  Size first_tile;
+  Size tiles;
+  Size tiles_per_row;
+  Size channels;
+  /// Each plane holds `tiles` rows, padded to whole vectors.
+  MutableRows planes;
+  Size plane_stride;
+  /// The image that is read or written. Its pixel (0, 0) is `top` and `left` away from the first tile's
+  /// corner.
+  MutableRows image;
+  Size pixel_stride;
+  Size height;
+  Size width;
+  Size top;
+  Size left;
+  /// For the output. The residual is null, or an image laid out like it.
+  const float* bias;
+  const void* residual;
+  FloatRange range;
+  FloatRange residual_range;
+};
+
+/// Transforms `count` 3x3 filters, a multiple of the lanes, stored as one plane for each tap.
+struct WinogradFilterArgs {
+  const float* taps;
+  Size count;
+  float* planes;
+};
+
+enum class MapFunction {
+  clamp,
+  abs,
+  negate,
+  square,
+  sqrt,
+  rsqrt,
+  reciprocal,
+  exp,
+  log,
+  erf,
+  tanh,
+  sigmoid,
+  silu,
+  gelu,
+  gelu_tanh,
+  hard_sigmoid,
+  hard_swish,
+  leaky_relu,
+  elu,
+  count
+};
+
+/// A function of each element. The output may be the input.
+struct MapArgs {
+  Rows input;
+  MutableRows output;
+  Size rows;
+  Size columns;
+  /// The function's parameters; for a clamp its bounds, and for a conversion the scale.
+  float alpha;
+  float beta;
+  /// For a conversion, the side that is in bytes.
+  ByteRange range;
+  /// For a look-up: 256 entries, indexed by the input's bit pattern.
+  const void* table;
+};
+
+enum class ZipFunction {
+  add,
+  subtract,
+  multiply,
+  divide,
+  minimum,
+  maximum,
+  squared_difference,
+  prelu,
+  count
+};
+
+/// A function of two elements. An operand that `repeats` has one element for a whole row.
+struct ZipArgs {
+  Rows a;
+  Rows b;
+  bool a_repeats;
+  bool b_repeats;
+  MutableRows output;
+  Size rows;
+  Size columns;
+  FloatRange range;
+  /// For bytes. A product uses only the sum's range.
+  ByteSum sum;
+  std::int32_t a_zero_point;
+  std::int32_t b_zero_point;
+  float multiplier;
+};
+
+/// One time step of an LSTM, for rows of floats: the input, output, forget and candidate gates before their
+/// activations, the cell state, which is updated, and the output.
+struct LstmArgs {
+  const void* gates;
+  void* cell;
+  void* output;
+  Size rows;
+  Size units;
+  FloatRange cell_range;
+};
+
+/// Pools windows of one size. It also reduces any axes but the last.
+struct PoolArgs {
+  /// The first tap of the first window, and the step to the next window.
+  Rows input;
+  MutableRows output;
+  Size windows;
+  Size channels;
+  Size tap_rows;
+  Size tap_row_stride;
+  Size taps;
+  Size tap_stride;
+  /// A sum is multiplied by this. For bytes, `offset` is added first.
+  float multiplier;
+  std::int32_t offset;
+  FloatRange real_range;
+  ByteRange byte_range;
+};
+
+/// Work on each row of floats as a whole. The output may be the input.
+struct RowArgs {
+  Rows input;
+  MutableRows output;
+  Size rows;
+  Size columns;
+  /// What a sum is multiplied by; softmax's beta; or a normalisation's epsilon.
+  float parameter;
+  /// Null, or what softmax adds after scaling.
+  Rows mask;
+  /// For a normalisation. Scale and bias may be null.
+  bool subtract_mean;
+  const void* scale;
+  const void* bias;
+  /// Where quantizing puts each row's scale and zero point.
+  float* row_scales;
+  std::int32_t* row_zero_points;
+};
+
+/// One output row of a resize: blends two input rows, then pairs of pixels. Weights are floats, or for bytes
+/// int32 with `weight_bits` fraction bits.
+struct BlendArgs {
+  const void* rows[2];
+  const void* row_weights;
+  Size input_width;
+  Size channels;
+  /// Two for each output pixel.
+  const Size* sources;
+  const void* weights;
+  Size width;
+  int weight_bits;
+  /// Room for one input row of words, and a vector more.
+  void* scratch;
+  void* output;
+};
+
+/// Transposes a matrix of 4-byte elements that has `rows` and `columns` in the input.
+struct TransposeArgs {
+  Rows input;
+  MutableRows output;
+  Size rows;
+  Size columns;
+};
+
+/// For measuring the machine: `count` rounds of `peak_vectors` independent multiply-adds, or reading `count`
+/// bytes.
+struct ProbeArgs {
+  const void* data;
+  Size count;
+  void* result;
+};
+inline constexpr int peak_vectors = 12;
+
+/// Every kernel is stored with this one signature, so that tests can walk the table.
+struct KernelEntry {
+  void (*function)(const void* args);
+  const char* name;
+};
+
+template <typename Args>
+struct Kernel {
+  KernelEntry entry;
+
+  void operator()(const Args& args) const { entry.function(&args); }
+};
+
+inline constexpr int max_panel_vectors = 4;
+
+struct WinogradKernels {
+  Kernel<WinogradFilterArgs> filter;
+  Kernel<WinogradArgs> input;
+  Kernel<WinogradArgs> output;
+};
+
+/// Nothing but kernels. Those for panels wider than the instruction set takes are null.
+struct KernelSet {
+  // By the panel's vectors, less one.
+  Kernel<GemmArgs> gemm_floats[max_panel_vectors];
+  Kernel<GemmArgs> gemm_bytes[max_panel_vectors];
+  Kernel<GemmArgs> gemm_bytes_to_words[max_panel_vectors];
+  Kernel<DepthwiseArgs> depthwise_floats;
+  Kernel<DepthwiseArgs> depthwise_bytes;
+  Kernel<InterleaveArgs> interleave;
+  WinogradKernels winograd_2x2;
+  WinogradKernels winograd_4x4;
+
+  Kernel<MapArgs> map[static_cast<int>(MapFunction::count)];
+  Kernel<MapArgs> quantize;
+  Kernel<MapArgs> dequantize;
+  Kernel<MapArgs> look_up;
+  Kernel<MapArgs> flip_sign;
+  /// Of bytes. Quicker than memcpy for short rows.
+  Kernel<MapArgs> copy;
+  Kernel<ZipArgs> zip[static_cast<int>(ZipFunction::count)];
+  Kernel<LstmArgs> lstm_cell;
+  Kernel<ZipArgs> add_bytes;
+  Kernel<ZipArgs> multiply_bytes;
+
+  Kernel<PoolArgs> max_pool_floats;
+  Kernel<PoolArgs> sum_pool_floats;
+  Kernel<PoolArgs> max_pool_bytes;
+  Kernel<PoolArgs> sum_pool_bytes;
+  Kernel<RowArgs> max_rows;
+  Kernel<RowArgs> sum_rows;
+  Kernel<RowArgs> softmax;
+  /// The same down each column, without a mask.
+  Kernel<RowArgs> softmax_columns;
+  Kernel<RowArgs> normalize;
+  Kernel<RowArgs> quantize_rows;
+  Kernel<BlendArgs> blend_floats;
+  Kernel<BlendArgs> blend_bytes;
+  Kernel<TransposeArgs> transpose;
+
+  Kernel<ProbeArgs> peak_floats;
+  Kernel<ProbeArgs> peak_bytes;
+  Kernel<ProbeArgs> read_memory;
+};
+
+struct Kernels : KernelSet {
+  const char* isa;
+  /// Words in a vector.
+  int lanes;
+  /// The widest panel, in vectors.
+  int panel_vectors;
+  bool signed_bytes;
+};
+
+}  // namespace ulna::cpu

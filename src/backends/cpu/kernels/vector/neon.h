@@ -1,0 +1,63 @@
+// The NEON of ARMv8.0, without dot products.
+#pragma once
+
+#include <arm_neon.h>
+
+#include <cstdint>
+
+namespace ulna::cpu::ULNA_ISA {
+inline constexpr int vector_size = 16;
+inline constexpr int registers = 32;
+inline constexpr bool has_masks = false;
+using Byte = std::int8_t;
+}  // namespace ulna::cpu::ULNA_ISA
+
+#include "backends/cpu/kernels/vector/types.h"
+
+namespace ulna::cpu::ULNA_ISA {
+
+ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
+ULNA_INLINE F32 at_least(F32 x, F32 low) { return vmaxq_f32(x, low); }
+ULNA_INLINE F32 at_most(F32 x, F32 high) { return vminq_f32(x, high); }
+ULNA_INLINE F32 square_root(F32 x) { return vsqrtq_f32(x); }
+ULNA_INLINE I32 round_to_int(F32 x) { return vcvtnq_s32_f32(x); }
+
+ULNA_INLINE I32 widen(const void* bytes) {
+  return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(load<std::int32_t>(bytes))))));
+}
+
+ULNA_INLINE Bytes narrow(const I32 (&steps)[4], std::int32_t zero_point) {
+  const int16x8_t zero = vdupq_n_s16(static_cast<std::int16_t>(zero_point));
+  const int16x8_t low = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(steps[0]), steps[1]), zero);
+  const int16x8_t high = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(steps[2]), steps[3]), zero);
+  return vqmovn_high_s16(vqmovn_s16(low), high);
+}
+
+ULNA_INLINE void interleave(const Bytes (&rows)[4], I32 (&words)[4]) {
+  const int8x16x2_t ab = vzipq_s8(rows[0], rows[1]);
+  const int8x16x2_t cd = vzipq_s8(rows[2], rows[3]);
+  ULNA_UNROLL
+  for (Size half = 0; half < 2; ++half) {
+    const int16x8x2_t quads = vzipq_s16(as<int16x8_t>(ab.val[half]), as<int16x8_t>(cd.val[half]));
+    words[2 * half] = as<I32>(quads.val[0]);
+    words[2 * half + 1] = as<I32>(quads.val[1]);
+  }
+}
+
+/// The first two bytes of each word, and the last two, so that products can be summed in adjacent pairs.
+struct Quads {
+  int8x8_t front;
+  int8x8_t back;
+};
+
+ULNA_INLINE Quads activation_quads(I32 words) {
+  return {as<int8x8_t>(vmovn_s32(words)), as<int8x8_t>(vshrn_n_s32(words, 16))};
+}
+ULNA_INLINE Quads weight_quads(I32 words) { return activation_quads(words); }
+ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
+  return vpadalq_s16(vpadalq_s16(sum, vmull_s8(x.front, weights.front)), vmull_s8(x.back, weights.back));
+}
+
+}  // namespace ulna::cpu::ULNA_ISA
+
+#include "backends/cpu/kernels/vector/maskless.h"

@@ -1,0 +1,135 @@
+#include <cstring>
+
+#include "backends/cpu/layers/layer.h"
+#include "core/arithmetic.h"
+
+namespace ulna::cpu {
+namespace {
+
+bool is_padded(const ops::Slide& slide) {
+  return slide.before > 0 || slide.source(slide.output - 1, slide.size - 1) >= slide.input;
+}
+/// The inputs, padding included, that this many outputs span.
+Size span_of(const ops::Slide& slide, Size outputs) { return (outputs - 1) * slide.stride + slide.reach(); }
+
+/// Taps that lie side by side are one segment, which spares a first layer with 3 channels most of its
+/// overhead.
+Size taps_per_segment(const Geometry& geometry, Size groups) {
+  if (groups > 1 || geometry.x.dilation > 1) return 1;
+  const bool is_column =
+      geometry.x.input == 1 && span_of(geometry.x, geometry.x.output) == 1 && geometry.x.before == 0;
+  return is_column && geometry.y.dilation == 1 ? geometry.y.size : geometry.x.size;
+}
+
+class GemmLayer final : public Layer {
+ public:
+  GemmLayer(Lowering& lowering, const Fusion& fusion, const Geometry& sizes, const ops::Bounds& bounds,
+            const WeightMatrix& matrix, Size groups, bool quantize_rows)
+      : Layer(lowering, fusion, sizes),
+        gemm_(lowering, fusion, bounds, matrix, groups, taps_per_segment(sizes, groups), quantize_rows),
+        lanes_(lowering.kernels.lanes) {
+    const TensorType x = lowering.type(fusion.input(0));
+    const Size taps = taps_per_segment(geometry, groups);
+    // The kernel reads whole words, so a segment that ends inside one needs bytes after it.
+    staged_ =
+        is_padded(geometry.y) || is_padded(geometry.x) || taps * matrix.inputs * element_size(x) % 4 != 0;
+    if (x.quantization) padding_ = x.quantization.zero_point();
+    for (Size tap = 0; tap < matrix.taps; tap += taps) {
+      offsets_.push_back(tap / geometry.x.size * geometry.y.dilation * row_size() +
+                         tap % geometry.x.size * geometry.x.dilation * geometry.input_pixel_size);
+    }
+  }
+
+  void flatten() override {
+    if (!geometry.is_pointwise()) return;
+    const Size pixels = std::exchange(geometry.batch, 1) * geometry.y.output * geometry.x.output;
+    geometry.y = {pixels, pixels};
+    geometry.x = {};
+  }
+
+  std::string kernel_name() const override { return gemm_.kernel_name(); }
+  Size slices() const override { return gemm_.panels().size(); }
+  Size weight_size() const override { return gemm_.weight_size(); }
+  Size cycles() const override {
+    return gemm_.weight_size() / (8 * lanes_) + gemm_.panels().padded_columns() / lanes_;
+  }
+  Size input_pixel_size_in_cache() const override {
+    return std::min(geometry.input_pixel_size, gemm_.row_size_in_cache());
+  }
+
+  std::size_t scratch_size(Size rows) const override {
+    return gemm_.scratch_size(rows * geometry.x.output) +
+           (staged_ ? span_of(geometry.y, rows) * row_size() + 4 : 0);
+  }
+
+ private:
+  /// Of the image that the kernel reads.
+  Size row_size() const {
+    return staged_ ? span_of(geometry.x, geometry.x.output) * geometry.input_pixel_size
+                   : geometry.input_row_size();
+  }
+
+  Interval channels_of(Interval slices) const override {
+    const Panel last = gemm_.panels()[slices.end - 1];
+    return {gemm_.panels()[slices.first].first_column, last.first_column + last.columns};
+  }
+
+  /// Copies the band's input with its padding. Beside a product that reads each pixel for every tap and panel
+  /// that costs little, and it frees the kernel from all bounds checks.
+  void stage(const Band& band, std::byte* target) const {
+    const Size size = row_size();
+    const Size before = std::min(geometry.x.before * geometry.input_pixel_size, size);
+    const Size copied = std::min(geometry.input_row_size(), size - before);
+    const Size first = geometry.y.source(band.rows.first, 0);
+    const Size end = first + span_of(geometry.y, band.rows.size());
+    // Rows without padding at their sides, as those of a matmul or a 1-D convolution are, go in one piece.
+    const bool whole_rows = copied == size && size == geometry.input_row_size();
+    for (Size row = first; row < end;) {
+      const bool on_input = row >= 0 && row < geometry.y.input;
+      const Size count = on_input && whole_rows ? std::min<Size>(end, geometry.y.input) - row : 1;
+      if (on_input) {
+        std::memset(target, padding_, before);
+        std::memcpy(target + before, band.input + (row - band.first_input_row) * geometry.input_row_size(),
+                    count * copied);
+        std::memset(target + before + copied, padding_, size - before - copied);
+      } else {
+        std::memset(target, padding_, size);
+      }
+      row += count;
+      target += count * size;
+    }
+  }
+
+  void compute(const Band& band) const override {
+    const Size width = geometry.x.output;
+    const Size pixels = band.rows.size() * width;
+    const Size step = geometry.x.stride * geometry.input_pixel_size;
+    GemmRows input{nullptr,         step, width, width, geometry.y.stride * row_size() - width * step,
+                   offsets_.data(), 0,    0};
+    if (staged_) {
+      std::byte* copy = band.scratch + gemm_.scratch_size(pixels);
+      stage(band, copy);
+      input.data = copy;
+    } else {
+      input.data = band.input + (geometry.y.source(band.rows.first, 0) - band.first_input_row) * row_size();
+    }
+    gemm_.multiply(input, pixels, band.slices, {band.output, geometry.output_pixel_size()}, band.residual,
+                   band.scratch);
+  }
+
+  Gemm gemm_;
+  Size lanes_;
+  bool staged_ = false;
+  int padding_ = 0;
+  std::vector<Size> offsets_;
+};
+
+}  // namespace
+
+std::shared_ptr<Layer> make_gemm_layer(Lowering& lowering, const Fusion& fusion, const Geometry& geometry,
+                                       const ops::Bounds& bounds, const WeightMatrix& matrix, Size groups,
+                                       bool quantize_rows) {
+  return std::make_shared<GemmLayer>(lowering, fusion, geometry, bounds, matrix, groups, quantize_rows);
+}
+
+}  // namespace ulna::cpu

@@ -1,0 +1,133 @@
+#include "ops/attention.h"
+
+#include "backends/cpu/layers/gemm.h"
+#include "backends/cpu/steps/batch.h"
+#include "backends/cpu/steps/rules.h"
+#include "core/arithmetic.h"
+#include "core/thread_pool.h"
+
+namespace ulna::cpu {
+namespace {
+
+/// For each head, packs the keys and values, then takes a few queries at a time through both products and the
+/// softmax, so that their scores never leave the cache.
+class Attention {
+ public:
+  Attention(const Lowering& lowering, const Fusion& fusion)
+      : kernels_(lowering.kernels),
+        scale_(fusion.op<ops::Attention>().scale),
+        heads_(batch_of(lowering.shape(fusion.input(0))).elements()),
+        queries_(lowering.shape(fusion.input(0))[2]),
+        size_(lowering.shape(fusion.input(0))[3]),
+        keys_(lowering.shape(fusion.input(2))[2]),
+        value_size_(lowering.shape(fusion.input(2))[3]),
+        key_panels_(kernels_, keys_),
+        value_panels_(kernels_, value_size_),
+        mask_(fusion.input(3) != ir::none ? lowering.shape(fusion.input(3)) : Shape{},
+              lowering.shape(fusion.input(0))),
+        threads_(lowering.threads_for(heads_ * (queries_ + 8) * keys_ * (size_ + value_size_) /
+                                      kernels_.lanes / 2)),
+        strips_(
+            std::min(heads_ % threads_ == 0 ? 1 : divide_up<Size>(Size{2} * threads_, heads_), queries_)) {}
+
+  int threads() const { return threads_; }
+  std::int64_t operations() const { return 2 * heads_ * queries_ * keys_ * (size_ + value_size_); }
+  std::size_t scratch_size() const { return scores_offset() + block_rows * score_row(); }
+
+  void operator()(const Frame& frame) const {
+    parallel_for(heads_ * strips_, threads_, [&](std::int64_t task, int thread) {
+      const Size head = task / strips_;
+      std::byte* keys = frame.scratch(thread);
+      std::byte* values = keys + values_offset();
+      const MutableRows scores{keys + scores_offset(), score_row()};
+      pack(key_panels_, {frame.input(1) + head * keys_ * size_ * 4, size_ * 4}, true, size_, keys);
+      pack(value_panels_, {frame.input(2) + head * keys_ * value_size_ * 4, value_size_ * 4}, false, keys_,
+           values);
+      const Interval strip = Interval{0, queries_}.piece(task % strips_, strips_);
+      for (Size first = strip.first; first < strip.end; first += block_rows) {
+        const Size rows = std::min(block_rows, strip.end - first);
+        const Size row = head * queries_ + first;
+        multiply(plain_rows(frame.input(0) + row * size_ * 4, size_ * 4, size_), rows, key_panels_, keys,
+                 scores);
+        const std::byte* mask =
+            frame.input(3) != nullptr ? frame.input(3) + mask_(head) + first * mask_.row_stride() : nullptr;
+        kernels_.softmax({.input = {scores.data, scores.stride},
+                          .output = scores,
+                          .rows = rows,
+                          .columns = keys_,
+                          .parameter = scale_,
+                          .mask = {mask, mask_.row_stride()}});
+        multiply(plain_rows(scores.data, scores.stride, keys_), rows, value_panels_, values,
+                 {frame.output() + row * value_size_ * 4, value_size_ * 4});
+      }
+    });
+  }
+
+ private:
+  static constexpr Size block_rows = 24;
+
+  Size values_offset() const { return size_ * key_panels_.padded_columns() * 4; }
+  Size scores_offset() const { return values_offset() + keys_ * value_panels_.padded_columns() * 4; }
+  Size score_row() const { return key_panels_.padded_columns() * 4; }
+
+  void pack(const Panels& panels, Rows matrix, bool transposed, Size depth, std::byte* packed) const {
+    for (Size index = 0; index < panels.size(); ++index) {
+      const Panel panel = panels[index];
+      pack_panel(kernels_, matrix, transposed, depth, panel, packed + panel.first_column * depth * 4);
+    }
+  }
+
+  void multiply(const GemmRows& input, Size rows, const Panels& panels, const std::byte* packed,
+                MutableRows output) const {
+    for (Size index = 0; index < panels.size(); ++index) {
+      const Panel panel = panels[index];
+      kernels_.gemm_floats[panel.vectors - 1](
+          plain_gemm(input, rows, panel, packed + panel.first_column * input.segment_words * 4,
+                     {static_cast<std::byte*>(output.data) + panel.first_column * 4, output.stride}));
+    }
+  }
+
+  const Kernels& kernels_;
+  float scale_;
+  Size heads_;
+  Size queries_;
+  Size size_;
+  Size keys_;
+  Size value_size_;
+  Panels key_panels_;
+  Panels value_panels_;
+  BatchOffsets mask_;
+  int threads_;
+  /// Of one head's queries.
+  Size strips_;
+};
+
+std::string refuse_attention(const ir::Graph& graph, const ir::Node& node) {
+  const std::int64_t keys = graph.type(node.inputs[1]).shape[2];
+  if (keys == 0) return "no kernel for empty tensors";
+  if (node.inputs.size() > 3 && node.inputs[3] != ir::none) {
+    const Shape& mask = graph.type(node.inputs[3]).shape;
+    if ((mask.rank() == 0 ? 1 : mask[-1]) != keys)
+      return "no kernel for a mask that is the same for every key";
+  }
+  return unless_f32(graph, node);
+}
+
+void lower_attention(Lowering& lowering, const Fusion& fusion) {
+  const Attention attention(lowering, fusion);
+  backend::StepInfo info = lowering.describe(fusion, "attention f32");
+  info.operations = attention.operations();
+  lowering.add_step(std::move(info), {{fusion.input(0), fusion.input(1), fusion.input(2), fusion.input(3)},
+                                      {fusion.output()},
+                                      attention,
+                                      attention.scratch_size(),
+                                      attention.threads()});
+}
+
+constexpr std::array rules{Rule{ops::Attention::name, refuse_attention, lower_attention}};
+
+}  // namespace
+
+std::span<const Rule> attention_rules() { return rules; }
+
+}  // namespace ulna::cpu
