@@ -1,0 +1,20 @@
+# GoogleTest is built from Debian's source package, so that cross and sanitizer builds have one to match.
+find_path(ULNA_GOOGLETEST_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+add_library(ulna_googletest STATIC ${ULNA_GOOGLETEST_DIR}/src/gtest-all.cc ${ULNA_GOOGLETEST_DIR}/src/gtest_main.cc)
+target_include_directories(ulna_googletest SYSTEM PUBLIC ${ULNA_GOOGLETEST_DIR}/include PRIVATE ${ULNA_GOOGLETEST_DIR})
+target_compile_options(ulna_googletest PUBLIC -O1)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(ulna_tests ${test_sources})
+target_include_directories(ulna_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ulna_tests PRIVATE ulna::ulna ulna_internal ulna_googletest)
+
+include(GoogleTest)
+gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+
+get_property(instruction_sets GLOBAL PROPERTY ULNA_INSTRUCTION_SETS)
+foreach(name IN LISTS instruction_sets)
+  add_test(NAME KernelSymbols.${name}
+           COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${name} "-DOBJECTS=$<TARGET_OBJECTS:ulna_kernels_${name}>"
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/backends/kernel_symbols.cmake)
+endforeach()

@@ -1,0 +1,21 @@
+// The cases of the differential suite: families of random graphs that a backend must run without falling
+// back.
+#pragma once
+
+#include "support/models.h"
+
+namespace ulna::testing {
+
+struct Family {
+  std::string_view name;
+  void (*build)(RandomModel& model);
+  int cases;
+  /// Beside the agreement of floats in general, for what a backend may compute with rounded operands.
+  double tolerance = 1e-4;
+};
+
+/// Convolutions, matmuls and what is built on them; and all the rest.
+std::span<const Family> product_families();
+std::span<const Family> other_families();
+
+}  // namespace ulna::testing

@@ -1,0 +1,93 @@
+// Holds every instruction set of the cpu backend against the reference. ULNA_TEST_ROUNDS multiplies the
+// cases.
+#include <atomic>
+#include <cstring>
+
+#include "backends/cases.h"
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/isa.h"
+
+namespace ulna::testing {
+namespace {
+
+constexpr std::size_t kernel_count = sizeof(cpu::KernelSet) / sizeof(cpu::KernelEntry);
+using Entries = std::array<cpu::KernelEntry, kernel_count>;
+
+/// A copy of a table in which each kernel notes that it ran.
+class WatchedKernels {
+ public:
+  explicit WatchedKernels(const cpu::Kernels& kernels) : kernels(kernels) {
+    cpu::KernelSet& set = this->kernels;
+    // The probes compute nothing that could be compared.
+    set.peak_floats = set.peak_bytes = set.read_memory = {};
+    real = std::bit_cast<Entries>(set);
+    const Entries watched = watch(std::make_index_sequence<kernel_count>());
+    std::memcpy(&set, watched.data(), sizeof watched);
+    for (std::atomic<bool>& flag : ran) flag = false;
+  }
+
+  static std::vector<std::string> unused() {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < kernel_count; ++i) {
+      if (real[i].function != nullptr && !ran[i]) names.push_back(text("{} (entry {})", real[i].name, i));
+    }
+    return names;
+  }
+
+  cpu::Kernels kernels;
+
+ private:
+  template <std::size_t... i>
+  static Entries watch(std::index_sequence<i...>) {
+    return {cpu::KernelEntry{[](const void* args) {
+                               ran[i] = true;
+                               real[i].function(args);
+                             },
+                             real[i].name}...};
+  }
+
+  static inline Entries real;
+  static inline std::array<std::atomic<bool>, kernel_count> ran;
+};
+
+std::vector<Tensor> run_strictly(const RandomModel& model, const cpu::Kernels& kernels, int threads) {
+  std::vector<std::unique_ptr<backend::Backend>> own;
+  own.push_back(cpu::make_backend(kernels));
+  return run_guarded(model.graph, model.inputs,
+                     runtime::Environment({.threads = threads, .strict = true}, std::move(own)));
+}
+
+void check_case(const Family& family, std::uint64_t seed, const cpu::Kernels& kernels) {
+  RandomModel model(seed);
+  family.build(model);
+  SCOPED_TRACE(text("{}, seed {}:\n{}", family.name, seed, model.graph));
+  try {
+    const std::vector<Tensor> alone = run_strictly(model, kernels, 1);
+    EXPECT_TRUE(agree(alone, run_reference(model.graph, model.inputs), family.tolerance));
+    EXPECT_TRUE(agree(run_strictly(model, kernels, 4), alone, 0)) << "with several threads";
+  } catch (const Error& error) {
+    ADD_FAILURE() << error.what();
+  }
+}
+
+class Differential : public ::testing::TestWithParam<std::size_t> {};
+
+TEST_P(Differential, AgreesWithTheReferenceAndRunsEveryKernel) {
+  const WatchedKernels watched(cpu::available_kernels()[GetParam()]);
+  const char* rounds = std::getenv("ULNA_TEST_ROUNDS");
+  for (const std::span<const Family> families : {product_families(), other_families()}) {
+    for (const Family& family : families) {
+      const int cases = family.cases * (rounds != nullptr ? std::stoi(rounds) : 1);
+      for (int seed = 0; seed < cases; ++seed) check_case(family, seed, watched.kernels);
+    }
+  }
+  EXPECT_EQ(WatchedKernels::unused(), std::vector<std::string>{});
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Differential, ::testing::Range<std::size_t>(0, cpu::available_kernels().size()),
+                         [](const auto& info) {
+                           return std::string(cpu::available_kernels()[info.param].isa);
+                         });
+
+}  // namespace
+}  // namespace ulna::testing
