@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("tflite_cases")
+pytest.register_assert_rewrite("onnx_cases", "tflite_cases")
 
 ROOT = Path(__file__).resolve().parents[2]
 
