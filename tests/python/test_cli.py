@@ -290,3 +290,19 @@ def test_bench(cli):
     assert (report["runs"], report["threads"]) == (7, 1)
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["p99_ms"]
     assert "peak memory" in cli("bench", identity("int32", (-1, 3)), "--runs", 1).stdout
+
+
+def test_profile(cli):
+    steps = json.loads(cli("profile", DEMO / "shapes.tflite", "--runs", 2, "--json").stdout)["steps"]
+    # The first layer makes 16x16x16 outputs, each from 3x3x3 products.
+    assert steps[0]["operations"] >= 2 * 16**3 * 27
+    assert "(CONV_2D)" in steps[0]["nodes"][0]
+    assert steps[0]["compute_share"] > 0
+    assert "CONV_2D" in cli("profile", DEMO / "shapes.tflite", "--runs", 1).stdout
+
+
+def test_devices(cli):
+    assert "reference" in cli("devices").stdout
+    report = json.loads(cli("devices", "--limits", "--json").stdout)
+    assert "reference" in [backend["name"] for backend in report["backends"]]
+    assert report["limits"]["fp32_operations_per_second"] > 0

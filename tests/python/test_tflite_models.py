@@ -123,13 +123,52 @@ def assert_call_agrees(name, outputs, expected, steps):
         assert_agrees(actual, wanted, MODELS[name], allowed)
 
 
-@pytest.mark.parametrize("name", MODELS)
+KNOWN_MISSES = {
+    "selfie_segmentation_fp16": "its logits reach 700, so fp32 rounding moves the mask by up to 1.5e-4, "
+    "as it does between LiteRT's own kernels"
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(
+            name,
+            marks=pytest.mark.xfail(
+                name in KNOWN_MISSES, reason=KNOWN_MISSES.get(name, ""), raises=AssertionError
+            ),
+        )
+        for name in MODELS
+    ],
+)
 def test_agrees_with_litert(test_data, name):
     model, feeds, expected, steps = oracle(test_data / "models" / f"{name}.tflite")
     counts = (CALLS if name in STATEFUL else REFERENCE_CALLS, CALLS)
-    for session, count in zip(sessions(model, feeds[0]), counts, strict=True):
-        for feed, wanted in zip(feeds[:count], expected, strict=False):
-            assert_call_agrees(name, session.run(*feed), wanted, steps)
+    on_reference, on_cpu = (
+        [session.run(*feed) for feed in feeds[:count]]
+        for session, count in zip(sessions(model, feeds[0]), counts, strict=True)
+    )
+    for calls in (on_reference, on_cpu):
+        for outputs, wanted in zip(calls, expected, strict=False):
+            assert_call_agrees(name, outputs, wanted, steps)
+    if MODELS[name] in (EIGHT_BIT, SIXTEEN_BIT):
+        np.testing.assert_equal(on_cpu[: len(on_reference)], on_reference)
+
+
+def test_selfie_logits_agree_and_the_mask_is_their_sigmoid(test_data):
+    model, feeds, expected, _ = oracle(test_data / "models/selfie_segmentation_fp16.tflite")
+    for session in sessions(model, feeds[0]):
+        for feed, (_, wanted) in zip(feeds, expected, strict=True):
+            mask, logits = session.run(*feed)
+            assert_agrees(logits, wanted, FP32)
+            assert_agrees(mask, np.exp(-np.logaddexp(0, -logits)), FP32)
+
+
+@pytest.mark.parametrize("name", WHOLLY_ON_CPU)
+def test_runs_wholly_on_cpu(test_data, name):
+    path = test_data / "models" / f"{name}.tflite"
+    feed = inputs_for(path, path.parent)[0]
+    np.testing.assert_array_equal(ulna.load(path, strict=True).run(*feed)[0], ulna.load(path).run(*feed)[0])
 
 
 @pytest.mark.parametrize("name", STATEFUL)
@@ -188,5 +227,6 @@ def test_pose_decoding_matches_given_the_same_heat_maps(test_data):
     whole = LiteRT(path, experimental_preserve_all_tensors=True)
     (expected,) = whole.run(*inputs_for(path, path.parent)[0])
     feeds = [whole.interpreter.get_tensor(int(index)) for index in graph.inputs]
+    step = graph.tensors[tail[-1].inputs[0]].quantization.scale[0]
     for session in sessions(pack(model), feeds):
-        assert_agrees(session.run(*feeds)[0], expected, steps=2 * np.float32(1 / 240))
+        assert_agrees(session.run(*feeds)[0], expected, steps=2 * step)

@@ -1,5 +1,8 @@
 """Cases that other engines have refused, crashed on or got wrong."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -218,3 +221,35 @@ def test_residual_around_a_hybrid_layer():
         Op("ADD", [x, y], [like(x)], table("AddOptions")),
         share=HYBRID,
     )
+
+
+def test_sessions_run_from_their_own_threads_while_others_come_and_go():
+    x = operand("f32", (1, 56, 56, 32))
+    models = [write(float_convolution("CONV_2D", x, (32, 3, 3, 32))) for _ in range(4)]
+
+    def run_often(model):
+        (expected,) = ulna.load(model, threads=1).run(x.feed)
+        session = ulna.load(model, threads=4)
+        return all(np.array_equal(session.run(x.feed)[0], expected) for _ in range(100))
+
+    def load_often():
+        return all(ulna.load(models[0], threads=2).run(x.feed) for _ in range(50))
+
+    with ThreadPoolExecutor(5) as pool:
+        jobs = [pool.submit(load_often), *(pool.submit(run_often, model) for model in models)]
+        assert all(job.result() for job in jobs)
+
+
+def test_half_precision_weights_are_held_once(cli, tmp_path):
+    """They may be widened as they are packed, but neither the file's pages nor a widened copy may stay."""
+    size, layers = 1024, 24
+    x, ops = operand("f32", (1, size)), []
+    for _ in range(layers):
+        w, y = result("f32"), result("f32")
+        ops.append(Op("DEQUANTIZE", [constant(rng.normal(0, size**-0.5, (size, size)), "float16")], [w]))
+        ops.append(Op("FULLY_CONNECTED", [x, w, None], [y], table("FullyConnectedOptions")))
+        x = y
+    path = tmp_path / "deep.tflite"
+    path.write_bytes(write(*ops))
+    peak = json.loads(cli("bench", path, "--runs", 1, "--json").stdout)["peak_memory_bytes"]
+    assert peak < 1.25 * layers * size * size * 4

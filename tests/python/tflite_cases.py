@@ -16,8 +16,15 @@ QUANTIZED = {"i8": "int8", "u8": "uint8", "i16": "int16"}
 REAL_KINDS = ("f32", "i8", "u8", "i16")
 FP32, SIXTEEN_BIT, HYBRID = 1e-4, 1e-2, 5e-2
 
-# The operators that `cpu` may leave to `reference`. Remove a line when it gets a kernel; never add one.
-CPU_FALLBACKS = set(Path(__file__).with_name("tflite_cpu_fallbacks.txt").read_text().split())
+# Each line is an operator that `cpu` may leave to `reference`, then the types of the models' first inputs for
+# which it may. Remove entries as kernels arrive; never add one for a case that is tested already.
+CPU_FALLBACKS = {
+    (name, dtype)
+    for name, *dtypes in map(
+        str.split, Path(__file__).with_name("tflite_cpu_fallbacks.txt").read_text().splitlines()
+    )
+    for dtype in dtypes
+}
 
 rng = np.random.default_rng()
 
@@ -134,7 +141,8 @@ def sessions(model, feeds, **options):
     yield ulna.load(model, backends=["reference"], strict=True, **options)
     on_cpu = ulna.load(model, **options)
     yield on_cpu
-    assert fallbacks(on_cpu, feeds) <= CPU_FALLBACKS
+    dtype = feeds[0].dtype.name if feeds else "none"
+    assert {(name, dtype) for name in fallbacks(on_cpu, feeds)} <= CPU_FALLBACKS
 
 
 def check(*parts, share=None, calls=1, kernels="BUILTIN_REF", model=None):

@@ -1,0 +1,76 @@
+"""The benchmark's bookkeeping. No test looks at how long anything takes."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bench.measure import Entry, RowResult
+from bench.oracle import Oracle
+from bench.precision import numbers_of
+from bench.report import geometric_means
+from conftest import ROOT
+from tflite_cases import operand, result, weights
+from tflite_writer import Op, write
+
+
+def test_folder_of_models(tmp_path):
+    shutil.copy(ROOT / "examples/demo/shapes.tflite", tmp_path)
+    (tmp_path / "broken.tflite").write_bytes(b"not a model")
+    command = [
+        sys.executable,
+        "-m",
+        "bench",
+        "--models",
+        tmp_path,
+        "--rounds=1",
+        "--round-seconds=0",
+        "--json",
+    ]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "build/release/python")}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 1, done.stderr
+    broken, shapes = json.loads(done.stdout)["rows"]
+    assert "broken.tflite" in broken["entries"][0]["failure"]
+    ulna, *peers = shapes["entries"]
+    assert [entry["engine"] for entry in peers] == ["LiteRT", "OpenVINO"]
+    assert not ulna["failure"] and not ulna["disagreement"]
+    assert ulna["ratio"] == min(peer["seconds"] for peer in peers if peer["seconds"]) / ulna["seconds"]
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"), [([1, 2.5], "off by 0.5"), ([1, np.nan], "off by nan"), ([1], "shape")]
+)
+def test_disagreement_is_noticed(output, cause):
+    oracle = Oracle([np.array([1.0, 2.0])], [0.1])
+    assert not oracle.disagreement([np.array([1.05, 2.0])])
+    assert cause in oracle.disagreement([np.array(output)])
+
+
+def test_means_leave_out_tiny_models():
+    def row(quantized, peer_seconds, ratio):
+        return RowResult("", quantized, [Entry("Ulna", "", ratio=ratio), Entry("LiteRT", "", peer_seconds)])
+
+    rows = [row(False, 1e-3, 1), row(False, 1e-3, 4), row(True, 1e-3, 16), row(True, 1e-5, 100)]
+    assert geometric_means(rows) == pytest.approx({"fp32": 2, "quantized": 16, "all": 4})
+
+
+@pytest.mark.parametrize(
+    ("kind", "weight_kind", "numbers"),
+    [
+        ("f32", "f32", "FLOAT"),
+        ("f32", "i8", "HYBRID"),
+        ("i16", "i8", "SIXTEEN_BIT"),
+        ("u8", "u8", "EIGHT_BIT"),
+    ],
+)
+def test_numbers_are_told_from_the_file(tmp_path, kind, weight_kind, numbers):
+    path = tmp_path / "layer.tflite"
+    path.write_bytes(
+        write(Op("FULLY_CONNECTED", [operand(kind, (1, 4)), weights(weight_kind, (2, 4), 4)], [result(kind)]))
+    )
+    assert numbers_of(path).name == numbers
