@@ -1,6 +1,7 @@
 // ulna._native: the part of the Python package that calls the library.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -141,6 +142,7 @@ void define_reports(nb::module_& module) {
     const BorrowedInputs inputs(self.session.inputs(), values);
     return describe(without_gil([&] { return unstable::profile(self.session, inputs.tensors(), runs); }));
   });
+  module.def("readable_operators", unstable::readable_operators);
   module.def("measure_limits", [] {
     const unstable::MachineLimits limits = without_gil(unstable::measure_limits);
     nb::dict report;

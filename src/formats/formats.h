@@ -22,6 +22,8 @@ struct Format {
   /// Tells the format from the first bytes, even of a file that is cut short.
   bool (*recognises)(std::span<const std::byte> bytes);
   ir::Graph (*read)(const Source& source);
+  /// The operators that the reader converts, under the format's own names.
+  std::vector<std::string> (*operator_names)();
 };
 
 }  // namespace ulna::formats

@@ -4,14 +4,15 @@
 #include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
 #include "graph/internals.h"
+#include "ulna/unstable/report.h"
 
 namespace ulna {
 namespace {
 
 const std::vector<formats::Format>& known_formats() {
   static const std::vector<formats::Format> known = {
-      {"TFLite", tflite::recognises, tflite::read},
-      {"ONNX", onnx::recognises, onnx::read},
+      {"TFLite", tflite::recognises, tflite::read, tflite::operator_names},
+      {"ONNX", onnx::recognises, onnx::read, onnx::operator_names},
   };
   return known;
 }
@@ -53,6 +54,13 @@ Graph load(const std::filesystem::path& path, const LoadOptions& options) {
 
 Graph load(std::span<const std::byte> bytes, const LoadOptions& options) {
   return Internals::wrap(read_model({{bytes, nullptr}, {}, options}));
+}
+
+std::map<std::string, std::vector<std::string>> unstable::readable_operators() {
+  std::map<std::string, std::vector<std::string>> operators;
+  for (const formats::Format& format : known_formats())
+    operators.emplace(format.name, format.operator_names());
+  return operators;
 }
 
 }  // namespace ulna

@@ -4,6 +4,7 @@
 
 #include "core/portable_math.h"
 #include "ops/binary.h"
+#include "ops/convert.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
 
@@ -15,6 +16,14 @@ Shape with_last_two(const Shape& batch, std::int64_t rows, std::int64_t columns)
 }
 
 Shape batch_of(const Shape& shape) { return sub_shape(shape, 0, 2); }
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+bool is_surely_finite(Ref x) {
+  if (ir::made_by<Select>(x) != nullptr)
+    return x.operand(1).scalar() > -infinity && x.operand(2).scalar() > -infinity;
+  return x.is_constant() && std::ranges::count(read<double>(x.constant()), -infinity) == 0;
+}
 
 }  // namespace
 
@@ -46,7 +55,7 @@ void Attention::reference(Tensors in, Tensors out) const {
   for_each_index(sub_shape(shape, 0, 3), [&](const PerAxis& at, std::int64_t row) {
     const std::int64_t first_key = row / shape[2] * keys;
     const double* query = q.data() + row * size;
-    double greatest = -std::numeric_limits<double>::infinity();
+    double greatest = -infinity;
     for (std::int64_t key = 0; key < keys; ++key) {
       scores[key] = scale * std::inner_product(query, query + size, k.data() + (first_key + key) * size, 0.0);
       if (in[3]) scores[key] += mask[offset_of(at, mask_strides) + key * mask_strides[3]];
@@ -76,6 +85,19 @@ Refs Attention::expand(Inputs in) const {
   Ref scores = multiply(matmul(in[0], in[1], {.transpose_b = true}), scalar_like(in[0], scale));
   if (in[3]) scores = add(scores, in[3]);
   return {matmul(emit(Softmax{}, {scores}), in[2])};
+}
+
+Ref sees_a_key(Ref mask) {
+  if (!mask || is_surely_finite(mask)) return {};
+  const bool is_scalar = mask.shape() == Shape{};
+  return compare(Relation::not_equal, is_scalar ? mask : reduce(ReduceFunction::max, mask, {-1}, true),
+                 scalar_like(mask, -infinity));
+}
+
+Ref attention_or_zeros(const Attention& op, Ref q, Ref k, Ref v, Ref mask) {
+  const Ref sees = sees_a_key(mask);
+  if (!sees) return emit(op, {q, k, v, mask});
+  return multiply(emit(op, {q, k, v, select(sees, mask, scalar_like(mask, 0))}), cast(sees, q.dtype()));
 }
 
 }  // namespace ulna::ops

@@ -21,4 +21,9 @@ struct Attention {
   Refs expand(Inputs in) const;
 };
 
+/// For each query, whether `mask` lets it see any key. Absent if all of them surely do.
+Ref sees_a_key(Ref mask);
+/// As `op`, except that a query whose every key is masked by minus infinity gives zeros, not NaN.
+Ref attention_or_zeros(const Attention& op, Ref q, Ref k, Ref v, Ref mask);
+
 }  // namespace ulna::ops

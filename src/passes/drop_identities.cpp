@@ -8,12 +8,19 @@
 namespace ulna::passes {
 namespace {
 
+/// True if the number of elements settles every dimension.
+bool is_determined(const Shape& shape) {
+  return shape.is_static() ||
+         (shape.has_rank() && std::ranges::count(shape, any) == 1 && shape.elements() != 0);
+}
+
 bool changes_nothing(const Match& match) {
   const ir::Op& op = match.op;
   const auto keeps_type = [&] { return op.infer(match.in).front() == match.in[0].type(); };
   if (op.is<ops::Cast>() || op.is<ops::Recode>() || op.is<ops::Reinterpret>()) return keeps_type();
-  if (op.is<ops::Reshape>() || op.is<ops::Broadcast>())
-    return match.in[0].shape().is_static() && keeps_type();
+  if (op.is<ops::Reshape>())
+    return is_determined(match.in[0].shape()) && match.in[1].is_constant() && keeps_type();
+  if (op.is<ops::Broadcast>()) return match.in[0].shape().is_static() && keeps_type();
   if (op.is<ops::Concat>()) return match.in.size() == 1;
   if (const auto* clamp = op.as<ops::Clamp>()) return clamp->bounds == ops::Bounds{} && keeps_type();
   if (op.is<ops::Pad>()) {
@@ -31,7 +38,7 @@ Refs drop_identities(Match& match) {
     const Shape shape = match.op.infer(match.in).front().shape;
     // Folding would copy the constant; this shares its bytes.
     if (match.in[0].is_constant() && shape.is_static()) return {ops::reshape_to(match.in[0], shape)};
-    if (match.in[0].shape().is_static() && shape.is_static() &&
+    if (is_determined(match.in[0].shape()) && is_determined(shape) && match.in[1].is_constant() &&
         match.absorb<ops::Reshape>(match.in[0]) != nullptr) {
       return {ops::reshape_to(match.in[0].operand(0), shape)};
     }

@@ -29,14 +29,16 @@ Graph optimize(const Graph& graph) {
 
   // Patterns are found before their nodes are folded into others.
   constexpr Graph::Lowering full = Graph::Lowering::full;
-  result = rewrite_fully(
-      result, {drop_identities, see_through_shapes, sink_transposes, sink_transposes_past_reshapes}, full);
+  result = rewrite_fully(result,
+                         {drop_identities, see_through_shapes, sink_row_reshapes, sink_transposes,
+                          sink_transposes_past_reshapes},
+                         full);
   result = rewrite_fully(
       merge_duplicates(result),
       {recognise_activations, recognise_norms, recognise_attention, absorb_weight_conversions}, full);
   result = rewrite_fully(
       result, {drop_identities, reshape_for_transpose, fold_padding, fold_channel_affine, fold_clamp}, full);
-  return rewrite(result, std::array<Rule, 1>{optimize_subgraphs}).graph;
+  return rewrite(merge_duplicates(result), std::array<Rule, 1>{optimize_subgraphs}).graph;
 }
 
 }  // namespace ulna::passes

@@ -32,6 +32,10 @@ Refs sink_transposes_past_reshapes(Match& match);
 /// Replaces a transpose that leaves the elements in their order.
 Refs reshape_for_transpose(Match& match);
 
+/// Multiplies a tensor's rows before it is reshaped to a matrix, so that this reshape meets the one that
+/// undoes it.
+Refs sink_row_reshapes(Match& match);
+
 /// Works out shape arithmetic as far as open dimensions allow.
 Refs see_through_shapes(Match& match);
 /// Each finds what an exporter spelled out: GELU, SiLU, hard-swish and hard sigmoid; layer and RMS norm;

@@ -23,8 +23,8 @@ bool is_plain(const ops::MatMul& op, Inputs in) {
 struct Scores {
   Ref product;
   double scale = 1;
-  /// Those that are Selects stand for 0 where they select the scores.
   Refs masks = {};
+  /// Selects between the scores and an overwhelming number.
   Refs selects = {};
 };
 
@@ -54,6 +54,20 @@ std::optional<Scores> take_apart(Match& match, Ref value, bool may_mask, int dep
   return {};
 }
 
+bool changes_nothing(Ref mask, Ref scores) {
+  if (!mask.is_constant() || broadcast(scores.shape(), mask.shape()) != scores.shape()) return false;
+  return std::ranges::count(read<double>(mask.constant()), 0.0) == mask.shape().elements();
+}
+
+/// True for "0 where the weights are NaN", which is how PyTorch spells what a wholly masked query gives.
+bool zeroes_nan(Ref value) {
+  const Ref test = value.operand(0);
+  const auto* compare = made_by<ops::Select>(value) != nullptr ? made_by<ops::Compare>(test) : nullptr;
+  return compare != nullptr && compare->relation == ops::Relation::not_equal &&
+         value.operand(1).scalar() == 0.0 && test.operand(0) == value.operand(2) &&
+         test.operand(1) == value.operand(2) && test.shape() == value.shape();
+}
+
 Ref mask_of(const Scores& scores) {
   Refs masks = scores.masks;
   for (const Ref select : scores.selects) {
@@ -61,7 +75,9 @@ Ref mask_of(const Scores& scores) {
     masks.push_back(ops::select(select.operand(0), side(select.operand(1)), side(select.operand(2))));
   }
   Ref total;
-  for (const Ref mask : masks) total = total ? ops::add(total, mask) : mask;
+  for (const Ref mask : masks) {
+    if (!changes_nothing(mask, scores.product)) total = total ? ops::add(total, mask) : mask;
+  }
   return total;
 }
 
@@ -80,8 +96,9 @@ Ref unscaled(Match& match, Ref x, double& scale) {
 Refs recognise_attention(Match& match) {
   const auto* product = match.op.as<ops::MatMul>();
   if (product == nullptr || product->transpose_b || !is_plain(*product, match.in)) return {};
-  const Ref weights = match.in[0];
-  const auto* softmax = match.absorb<ops::Softmax>(weights);
+  const bool is_guarded = zeroes_nan(match.in[0]) && match.is_used_once(match.in[0]);
+  const Ref weights = is_guarded ? match.in[0].operand(2) : match.in[0];
+  const auto* softmax = is_guarded ? made_by<ops::Softmax>(weights) : match.absorb<ops::Softmax>(weights);
   if (softmax == nullptr || softmax->logarithm || softmax->beta != 1 || !weights.shape().has_rank())
     return {};
   const int rank = weights.rank();
@@ -94,8 +111,10 @@ Refs recognise_attention(Match& match) {
 
   for (Ref& x : std::span(operands).first(2)) x = unscaled(match, x, scores->scale);
   for (Ref& x : operands) x = rank == 3 ? ops::unsqueeze(x, {0}) : x;
-  operands.push_back(mask_of(*scores));
-  const Ref result = emit(ops::Attention{static_cast<float>(scores->scale)}, operands);
+  const ops::Attention op{static_cast<float>(scores->scale)};
+  const Ref mask = mask_of(*scores);
+  const Ref result = is_guarded ? attention_or_zeros(op, operands[0], operands[1], operands[2], mask)
+                                : emit(op, {operands[0], operands[1], operands[2], mask});
   return {rank == 3 ? ops::squeeze(result, {0}) : result};
 }
 

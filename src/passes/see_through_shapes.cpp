@@ -121,6 +121,24 @@ std::optional<Entries> entries_of(Ref list, int depth) {
   return entries;
 }
 
+/// PyTorch swaps the last two axes by merging the others, transposing, and parting them again.
+Refs swap_in_place(Inputs in) {
+  const auto* transpose = made_by<ops::Transpose>(in[0]);
+  const Ref merged = transpose != nullptr ? in[0].operand(0) : Ref();
+  if (made_by<ops::Reshape>(merged) == nullptr || transpose->permutation != Ints{0, 2, 1}) return {};
+  const Ref x = merged.operand(0);
+  const std::optional<Entries> inner = entries_of(merged.operand(1), 0);
+  const std::optional<Entries> outer = entries_of(in[1], 0);
+  if (!inner || !outer || !x.shape().has_rank() || x.rank() < 3 || std::ssize(*outer) != x.rank()) return {};
+  Ints order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.end()[-1], order.end()[-2]);
+  Entries dims;
+  for (const std::int64_t axis : order) dims.push_back(source_of(x, axis));
+  if (*inner != Entries{inner->front(), dims.end()[-1], dims.end()[-2]} || *outer != dims) return {};
+  return {ops::transpose(x, order)};
+}
+
 Refs fix_target(const ops::Reshape& op, Inputs in) {
   const Ref x = in[0];
   const std::optional<Entries> target = entries_of(in[1], 0);
@@ -143,7 +161,9 @@ Refs see_through_shapes(Match& match) {
   const bool is_shape = op.is<ops::ShapeOf>();
   if (!is_shape && !op.is<ops::Gather>() && !op.is<ops::Slice>()) {
     const auto* reshape = op.as<ops::Reshape>();
-    return reshape != nullptr ? fix_target(*reshape, match.in) : Refs{};
+    if (reshape == nullptr) return {};
+    const Refs swapped = swap_in_place(match.in);
+    return swapped.empty() ? fix_target(*reshape, match.in) : swapped;
   }
   const TensorType type = op.infer(match.in).front();
   const std::optional<Entries> entries = may_be_a_shape(type) ? entries_of(op, match.in, 0) : std::nullopt;

@@ -5,6 +5,7 @@ usage: export.py NAME FOLDER
 NAME.onnx is the model. NAME.npz holds the cases, under the keys "CASE/in/INPUT" and "CASE/out/POSITION".
 """
 
+import json
 import shutil
 import sys
 import tempfile
@@ -51,13 +52,19 @@ def minilm_dynamic_int8(path):
     source = path.with_suffix(".source")
     download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", source)
     quantize_dynamic(source, path, per_channel=True, reduce_range=True)
-    return on_onnx_runtime(path, [sentences(1, 16), sentences(2, 40)])
+    # The fp32 model is the oracle. On the quantized file ONNX Runtime's own settings differ by more than 5e-2.
+    return on_onnx_runtime(source, [sentences(1, 16), sentences(2, 40)])
 
 
 def piper(path):
-    download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", path)
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    download("rhasspy/piper-voices", voice, path)
+    download("rhasspy/piper-voices", f"{voice}.json", path.with_suffix(".json"))
+    codes = json.loads(path.with_suffix(".json").read_text("utf-8"))["phoneme_id_map"]
     no_noise = np.array([0, 1, 0], np.float32)
-    phonemes = [rng.integers(3, 60, (1, length)) for length in (9, 14)]
+    # "Hello world" and "This is a test of speech", with Piper's marks for the start, the gaps and the end.
+    phrases = ["həlˈoʊ wˈɜːld.", "ðɪs ɪz ɐ tˈɛst ʌv spˈiːtʃ."]  # noqa: RUF001
+    phonemes = [np.array([[codes[mark][0] for mark in "_".join(f"^{phrase}$")]]) for phrase in phrases]
     feeds = [{"input": ids, "input_lengths": np.array([ids.size]), "scales": no_noise} for ids in phonemes]
     return on_onnx_runtime(path, feeds)
 
@@ -130,6 +137,7 @@ def from_keras(application, path):
     import keras
     import tensorflow as tf
     import tf2onnx
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     from bench.export_keras import settle_weights
 
@@ -141,7 +149,10 @@ def from_keras(application, path):
     settle_weights(model, images, rng)
     signature = [tf.TensorSpec((1, *images.shape[1:]), tf.float32, name="image")]
     function = tf.function(lambda image: model(image, training=False), input_signature=signature)
-    tf2onnx.convert.from_function(function, signature, opset=17, output_path=str(path))
+    # Frozen first, or the exporter makes inputs of the constants that EfficientNet normalises by.
+    frozen = convert_variables_to_constants_v2(function.get_concrete_function())
+    names = [[tensor.name for tensor in tensors] for tensors in (frozen.inputs, frozen.outputs)]
+    tf2onnx.convert.from_graph_def(frozen.graph.as_graph_def(), None, *names, opset=17, output_path=str(path))
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function()])
     path.with_suffix(".tflite").write_bytes(converter.convert())
     return [({"image": images[:1]}, [function(images[:1]).numpy()])]

@@ -14,6 +14,9 @@ namespace ulna::unstable {
 /// How often each operator occurs in the model's file, under the format's own names.
 std::map<std::string, int> operator_counts(const Graph& graph);
 
+/// For each format, the operators that Ulna reads.
+std::map<std::string, std::vector<std::string>> readable_operators();
+
 /// One call of a kernel.
 struct StepReport {
   std::string backend;

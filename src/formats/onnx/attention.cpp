@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/onnx/formulas.h"
+#include "formats/onnx/quantized.h"
 #include "ops/gather.h"
 #include "ops/generate.h"
 #include "ops/matmul.h"
@@ -33,10 +34,14 @@ Ref as_bias(Ref allowed, Ref like, double penalty = -infinity) {
   return select(allowed, scalar_like(like, 0), scalar_like(like, penalty));
 }
 
-/// Lets the first query see the keys up to `first_position`, and each later one a key more.
-Ref causal_bias(Ref q, Ref k, Ref first_position) {
+/// For each query and key, whether the key's position has this relation to the query's plus `reach`.
+Ref keys_within(Ref q, Ref k, Ref first_position, Relation relation, std::int64_t reach) {
   const Ref positions = plus(unsqueeze(iota(dimension(q, 2)), {1}), first_position);
-  return as_bias(ops::compare(Relation::less_equal, iota(dimension(k, 2)), positions), q);
+  return ops::compare(relation, iota(dimension(k, 2)), positions + static_cast<double>(reach));
+}
+
+Ref causal_bias(Ref q, Ref k, Ref first_position) {
+  return as_bias(keys_within(q, k, first_position, Relation::less_equal, 0), q);
 }
 
 /// Lets each sequence of the batch see its first `lengths` keys.
@@ -53,13 +58,50 @@ float scale_for(Node& node, Ref& q) {
   return 1;
 }
 
-Ref attend(Node& node, Ref q, Ref k, Ref v, Ref bias) {
-  const float scale = scale_for(node, q);
-  return emit(Attention{scale}, {q, k, v, bias});
+/// The sum of the masks that the Attention operator is given or told to make; absent if there is none.
+Ref attention_bias(Node& node, Ref q, Ref k) {
+  Ref bias;
+  if (const Ref mask = node.in[3]) {
+    bias = mask.dtype() == DType::boolean ? as_bias(mask, q) : cast(mask, q.dtype());
+    // A mask may be shorter than the keys, and then hides the rest.
+    const Ref missing = dimension(k, 2) - dimension(mask, -1);
+    if (node.opset >= 24 && missing.scalar() != 0.0) {
+      bias = emit(Pad{}, {bias, concat({node.constant({0}), missing}, 0), scalar_like(q, -infinity),
+                          node.constant({-1})});
+    }
+  }
+  Ref first_position = node.in[4] ? dimension(node.in[4], 2) : Ref();
+  if (const Ref lengths = node.in[6]) {
+    bias = plus(as_bias(first_keys(lengths, k), q), bias);
+    if (!first_position) first_position = lay_along(lengths, 0, 4) - dimension(q, 2);
+  }
+  const std::int64_t left = node.integer("left_window_size", -1);
+  const std::int64_t given_right = node.integer("right_window_size", -1);
+  const std::int64_t right = node.flag("is_causal") ? 0 : given_right;
+  if (left >= 0)
+    bias = plus(as_bias(keys_within(q, k, first_position, Relation::greater_equal, -left), q), bias);
+  if (right >= 0)
+    bias = plus(as_bias(keys_within(q, k, first_position, Relation::less_equal, right), q), bias);
+  return bias;
+}
+
+/// The weights, and the scores at the stage that the node asks for, where a fused operator will not do.
+Refs spelled_out_weights(Node& node, Ref scores, Ref bias, double cap) {
+  const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage <= 3, "qk_matmul_output_mode cannot be {}", stage);
+  // Releases of ONNX differ on whether the older opsets cap the scores before or after they add a mask.
+  const bool is_old = node.opset < 25;
+  require_supported(!is_old || cap == 0 || !node.in[3] || node.in[3].dtype() == DType::boolean,
+                    "softcap with an additive mask before opset 25");
+  const Ref capped = cap == 0 ? scores : unary(UnaryFunction::tanh, scores / cap) * cap;
+  const Ref masked = plus(capped, bias);
+  Ref weights = emit(Softmax{}, {masked});
+  if (const Ref sees = sees_a_key(bias)) weights = select(sees, weights, scalar_like(weights, 0));
+  return {weights, Refs{scores, is_old && cap == 0 ? masked : capped, masked, weights}[stage]};
 }
 
 Results attention(Node& node) {
-  node.ignore({"softmax_precision", "q_num_heads", "kv_num_heads"});
+  node.ignore({"softmax_precision", "q_num_heads", "kv_num_heads", "qk_matmul_output_mode"});
   const bool joined = node.in[0].rank() == 3;
   const auto heads_of = [&](std::size_t input, std::string_view count) {
     return joined ? split_heads(node.in[input], node.integer(count)) : node.in[input];
@@ -69,36 +111,21 @@ Results attention(Node& node) {
   const Ref values = after(node.in[5], heads_of(2, "kv_num_heads"));
   const Ref k = share_heads(keys, q);
   const Ref v = share_heads(values, q);
-
-  Ref bias;
-  if (const Ref mask = node.in[3]) {
-    bias = mask.dtype() == DType::boolean ? as_bias(mask, q) : cast(mask, q.dtype());
-    // A mask may be shorter than the keys, and then hides the rest.
-    const Ref missing = dimension(k, 2) - dimension(mask, -1);
-    if (node.opset >= 24 && missing.scalar() != 0.0)
-      bias = emit(Pad{}, {bias, concat({node.constant({0}), missing}, 0), scalar_like(q, -infinity),
-                          node.constant({-1})});
-  }
-  if (node.flag("is_causal")) {
-    require_supported(!node.in[6], "is_causal together with nonpad_kv_seqlen");
-    bias = plus(causal_bias(q, k, node.in[4] ? dimension(node.in[4], 2) : Ref()), bias);
-  }
-  if (node.in[6]) bias = plus(as_bias(first_keys(node.in[6], k), q), bias);
-
+  const Ref bias = attention_bias(node, q, k);
+  const Attention op{scale_for(node, q)};
   const double cap = node.real("softcap", 0);
-  const std::int64_t stage = node.integer("qk_matmul_output_mode", 0);
-  require(stage >= 0 && stage <= 3, "qk_matmul_output_mode cannot be {}", stage);
-  if (cap == 0 && !node.wants(3)) {
-    const Ref y = attend(node, q, k, v, bias);
-    return {joined ? join_heads(y) : y, keys, values};
+
+  Refs results{Ref(), keys, values};
+  if (cap != 0 || node.wants(3)) {
+    const Refs weights = spelled_out_weights(node, matmul(q, k, {.transpose_b = true}) * op.scale, bias, cap);
+    results[0] = matmul(weights[0], v);
+    results.push_back(weights[1]);
+  } else {
+    const bool may_hide_all = node.in[3] || node.in[6] || node.has("left_window_size");
+    results[0] = may_hide_all ? attention_or_zeros(op, q, k, v, bias) : emit(op, {q, k, v, bias});
   }
-  const float scale = scale_for(node, q);
-  Refs stages{matmul(q, k, {.transpose_b = true}) * scale};
-  stages.push_back(plus(stages.back(), bias));
-  stages.push_back(cap == 0 ? stages.back() : unary(UnaryFunction::tanh, stages.back() / cap) * cap);
-  stages.push_back(emit(Softmax{}, {stages.back()}));
-  const Ref y = matmul(stages.back(), v);
-  return {joined ? join_heads(y) : y, keys, values, stages[stage]};
+  if (joined) results[0] = join_heads(results[0]);
+  return results;
 }
 
 /// The padding mask of ONNX Runtime's operators: a length for each sequence, or flags for each key.
@@ -118,26 +145,34 @@ Ref fused_attention(Node& node, Ref q, Ref k, Ref v, Ref mask, Ref extra_bias) {
   Ref bias = padding_bias(node, mask, q, k);
   if (extra_bias) bias = plus(extra_bias, bias);
   if (node.flag("unidirectional")) bias = plus(causal_bias(q, k, dimension(k, 2) - dimension(q, 2)), bias);
-  return join_heads(attend(node, q, k, v, bias));
+  const Attention op{scale_for(node, q)};
+  return join_heads(emit(op, {q, k, v, bias}));
 }
 
-/// Projects its input to queries, keys and values with one matrix.
-Results packed_attention(Node& node) {
+/// For queries, keys and values that one matrix has projected.
+Results packed_attention(Node& node, Ref packed, Ref mask, Ref past, Ref extra_bias) {
   node.only("do_rotary", 0);
   node.only("past_present_share_buffer", 0);
-  node.without({6});
   const Ints widths = node.integers("qkv_hidden_sizes");
   const Refs parts =
-      node.graph.add_all(Split{-1, 3}, Refs{emit(MatMul{}, {node.in[0], node.in[1], node.in[2]}),
-                                            widths.empty() ? Ref() : node.constant(widths)});
+      node.graph.add_all(Split{-1, 3}, Refs{packed, widths.empty() ? Ref() : node.constant(widths)});
   const auto part = [&](std::size_t i) { return split_heads(parts[i], node.integer("num_heads")); };
-  const auto past = [&](std::int64_t i) {
-    return node.in[4] ? squeeze(slice(node.in[4], 0, i, i + 1), {0}) : Ref();
-  };
-  const Ref k = after(past(0), part(1));
-  const Ref v = after(past(1), part(2));
-  return {fused_attention(node, part(0), k, v, node.in[3], node.in[5]),
-          node.wants(1) ? stack({k, v}, 0) : Ref()};
+  const auto old = [&](std::int64_t i) { return past ? squeeze(slice(past, 0, i, i + 1), {0}) : Ref(); };
+  const Ref k = after(old(0), part(1));
+  const Ref v = after(old(1), part(2));
+  return {fused_attention(node, part(0), k, v, mask, extra_bias), node.wants(1) ? stack({k, v}, 0) : Ref()};
+}
+
+Results projected_attention(Node& node) {
+  node.without({6});
+  return packed_attention(node, emit(MatMul{}, {node.in[0], node.in[1], node.in[2]}), node.in[3], node.in[4],
+                          node.in[5]);
+}
+
+Results quantized_attention(Node& node) {
+  const Ref packed =
+      product_of_quantized({node.in[0], node.in[3], node.in[6]}, {node.in[1], node.in[4], node.in[7]});
+  return packed_attention(node, packed + node.in[2], node.in[5], node.in[8], {});
 }
 
 Results multi_head_attention(Node& node) {
@@ -207,8 +242,9 @@ Converters attention_converters() {
   return {
       {"Attention", attention},
       {"RotaryEmbedding", rotary_embedding},
-      {"com.microsoft.Attention", packed_attention},
+      {"com.microsoft.Attention", projected_attention},
       {"com.microsoft.MultiHeadAttention", multi_head_attention},
+      {"com.microsoft.QAttention", quantized_attention},
       {"com.microsoft.RotaryEmbedding", fused_rotary_embedding},
   };
 }

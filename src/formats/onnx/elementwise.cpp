@@ -53,6 +53,27 @@ Results hard_sigmoid(Node& node) {
   return emit(Unary{UF::hard_sigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)}, {node.in[0]});
 }
 
+/// exp(x) - 1 or log(1 + x), from `formula` in f64. Near 0, where that loses digits, two terms of the series
+/// do.
+Ref accurate_near_zero(Ref input, double square_term, FunctionRef<Ref(Ref)> formula) {
+  const Ref x = cast(input, DType::f64);
+  const Ref is_small = compare(Relation::less, unary(UF::abs, x), 1e-5);
+  return cast(select(is_small, x * (x * square_term + 1), formula(x)), input.dtype());
+}
+
+Results exp_minus_one(Node& node) {
+  return accurate_near_zero(node.in[0], 0.5, [](Ref x) { return unary(UF::exp, x) - 1; });
+}
+
+Results log_one_plus(Node& node) {
+  return accurate_near_zero(node.in[0], -0.5, [](Ref x) { return unary(UF::log, x + 1); });
+}
+
+Results parametric_relu(Node& node) {
+  require_supported(node.opset >= 7, "the form of opset {}", node.opset);
+  return two<BF::prelu>(node);
+}
+
 Results thresholded_relu(Node& node) {
   const Ref x = node.in[0];
   return select(compare(Relation::greater, x, node.real("alpha", 1)), x, scalar_like(x, 0));
@@ -153,7 +174,9 @@ Converters elementwise_converters() {
       {"Equal", relate<Relation::equal>},
       {"Erf", one<UF::erf>},
       {"Exp", one<UF::exp>},
+      {"Expm1", exp_minus_one},
       {"Floor", one<UF::floor>},
+      {"GeGLU", [](Node& node) -> Results { return gelu(node)[0] * node.in[1]; }},
       {"Gelu", gelu},
       {"Greater", relate<Relation::greater>},
       {"GreaterOrEqual", relate<Relation::greater_equal>},
@@ -170,6 +193,7 @@ Converters elementwise_converters() {
       {"Less", relate<Relation::less>},
       {"LessOrEqual", relate<Relation::less_equal>},
       {"Log", one<UF::log>},
+      {"Log1p", log_one_plus},
       {"Max", fold<BF::maximum>},
       {"Mean",
        [](Node& node) -> Results { return fold<BF::add>(node)[0] / static_cast<double>(node.in.size()); }},
@@ -180,7 +204,7 @@ Converters elementwise_converters() {
       {"Neg", one<UF::negate>},
       {"Not", one<UF::invert>},
       {"Or", two<BF::bit_or>},
-      {"PRelu", two<BF::prelu>},
+      {"PRelu", parametric_relu},
       {"Pow", power},
       {"Reciprocal", one<UF::reciprocal>},
       {"Relu", [](Node& node) -> Results { return clamp(node.in[0], relu_bounds); }},
@@ -196,6 +220,7 @@ Converters elementwise_converters() {
       {"Sqrt", one<UF::sqrt>},
       {"Sub", two<BF::subtract>},
       {"Sum", fold<BF::add>},
+      {"SwiGLU", [](Node& node) -> Results { return swish(node)[0] * node.in[1]; }},
       {"Swish", swish},
       {"Tan", one<UF::tan>},
       {"Tanh", one<UF::tanh>},

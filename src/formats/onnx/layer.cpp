@@ -120,13 +120,14 @@ Ref convolution(Node& node, Ref x, Ref filter, Ref bias, const std::optional<Enc
 }
 
 Ref general_product(Node& node, Ref a, Ref b, Ref c) {
-  if (node.flag("transA")) a = transpose(a, {1, 0});
+  if (node.flag("transA") && a.rank() > 1) a = move_axis(a, -1, -2);
   const MatMul op{.transpose_b = node.flag("transB")};
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
-  if (!c || beta == 0) return emit(op, {a, b}) * alpha;
-  if (alpha == 1 && is_column_bias(c, b, op.transpose_b)) return emit(op, {a, b, c * beta});
-  return emit(op, {a, b}) * alpha + c * beta;
+  if (!c || beta == 0) return matmul(a, b, op) * alpha;
+  if (alpha == 1 && a.shape().has_rank() && a.rank() > 1 && is_column_bias(c, b, op.transpose_b))
+    return emit(op, {a, b, c * beta});
+  return matmul(a, b, op) * alpha + c * beta;
 }
 
 Ref average_pool(Node& node, Ref x) {

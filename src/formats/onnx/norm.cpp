@@ -83,9 +83,10 @@ Results lp_norm(Node& node) {
 }
 
 Results mean_variance_norm(Node& node) {
-  const Ints axes = node.has("axes") ? node.integers("axes") : Ints{0, 2, 3};
+  Ints axes = node.has("axes") ? node.integers("axes") : Ints{0, 2, 3};
+  if (axes.empty()) axes = counting(0, node.in[0].rank());
   const Ref centred = node.in[0] - mean_of(node.in[0], axes);
-  return centred / (unary(UF::sqrt, mean_of(unary(UF::square, centred), axes)) + 1e-9);
+  return centred / (unary(UF::sqrt, mean_of(unary(UF::square, centred), axes)) + node.real("epsilon", 1e-9F));
 }
 
 Results local_response_norm(Node& node) {

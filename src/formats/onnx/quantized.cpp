@@ -1,5 +1,7 @@
 // Quantized operators. ONNX keeps scales beside plain integer tensors, so each is read as what it means: a
 // float operator between a dequantize and a quantize. Passes then make integer operators of such groups.
+#include "formats/onnx/quantized.h"
+
 #include <cmath>
 
 #include "core/arithmetic.h"
@@ -159,15 +161,9 @@ Results dynamic_matmul(Node& node) {
 }
 
 Results integer_matmul_to_float(Node& node) {
-  const DType dtype = node.in[2].dtype();
-  // Where a was quantized on the fly, the product can start from the floats.
-  const bool on_the_fly = ir::made_by<DynamicQuantize>(node.in[0]) != nullptr && node.in[2] && node.in[4] &&
-                          node.in[2].producer() == node.in[0].producer() &&
-                          node.in[4].producer() == node.in[0].producer();
-  const Ref a =
-      on_the_fly ? node.in[0].operand(0) : dequantized(node.in[0], {node.in[2], node.in[4], -2}, dtype);
-  const Ref b = dequantized(node.in[1], {node.in[3], node.in[5], -1}, dtype);
-  return plus(matmul(a, b, {.may_quantize_a = on_the_fly}), node.in[6]);
+  return plus(
+      product_of_quantized({node.in[0], node.in[2], node.in[4]}, {node.in[1], node.in[3], node.in[5]}),
+      node.in[6]);
 }
 
 /// The zero point of each block, whose rows are padded to whole bytes in the file.
@@ -249,6 +245,18 @@ Results linear_where(Node& node) {
 }
 
 }  // namespace
+
+Ref real_values(const Stored& stored, std::int64_t axis) {
+  return dequantized(stored.values, {stored.scale, stored.zero_point, axis}, stored.scale.dtype());
+}
+
+Ref product_of_quantized(const Stored& a, const Stored& b) {
+  const ir::Node* maker = a.values.producer();
+  const bool on_the_fly = ir::made_by<DynamicQuantize>(a.values) != nullptr &&
+                          maker->outputs == std::vector{a.values.id(), a.scale.id(), a.zero_point.id()};
+  return matmul(on_the_fly ? a.values.operand(0) : real_values(a, -2), real_values(b, -1),
+                {.may_quantize_a = on_the_fly});
+}
 
 Converters quantized_converters() {
   return {

@@ -1,6 +1,7 @@
 #include "ops/recurrent.h"
 
 #include "formats/onnx/formulas.h"
+#include "formats/onnx/quantized.h"
 
 namespace ulna::onnx {
 namespace {
@@ -111,6 +112,15 @@ Results layer(Node& node) {
       const bool is_shared = i == recurrent::x || i == recurrent::lengths;
       operands.push_back(is_shared ? input : entry(input, direction, std::ssize(directions)));
     }
+    // ONNX Runtime's quantized LSTM has its weights transposed, and their scalings as further inputs.
+    for (const std::size_t i : {recurrent::input_weights, recurrent::recurrent_weights}) {
+      const std::size_t scale = 6 + 2 * i;
+      if (!node.in[scale]) continue;
+      const auto own = [&](std::size_t input) {
+        return entry(node.in[input], direction, std::ssize(directions));
+      };
+      operands[i] = transpose(real_values({operands[i], own(scale), own(scale + 1)}, -1), {1, 0});
+    }
     const ir::Op op = make_layer(node, {directions[direction], {-limit, limit}}, activations, operands);
     const Refs outputs = node.graph.add_all(op, operands);
     results.resize(outputs.size());
@@ -127,7 +137,10 @@ Results layer(Node& node) {
 }  // namespace
 
 Converters recurrent_converters() {
-  return {{"GRU", layer<make_gru>}, {"LSTM", layer<make_lstm>}, {"RNN", layer<make_rnn>}};
+  return {{"GRU", layer<make_gru>},
+          {"LSTM", layer<make_lstm>},
+          {"RNN", layer<make_rnn>},
+          {"com.microsoft.DynamicQuantizeLSTM", layer<make_lstm>}};
 }
 
 }  // namespace ulna::onnx

@@ -3,6 +3,8 @@
 namespace ulna::onnx {
 namespace {
 
+/// A later opset may change what an operator means.
+constexpr std::int64_t newest_opset = 29;
 /// Functions that call one another can describe more nodes than any memory holds.
 constexpr std::int64_t most_nodes = 2'000'000;
 
@@ -201,6 +203,7 @@ Refs Scope::outputs_of(const NodeMessage& message, const std::string& type, Inpu
   require(opsets_->contains(message.domain), "the model does not say which version of '{}' it uses",
           message.domain.empty() ? "ai.onnx" : message.domain);
   const std::int64_t opset = opsets_->at(message.domain);
+  if (opset > newest_opset) stand_in(text("opset {}", opset), text("a node of the type {}", type));
   Node node(*this, message, attributes_of(message), inputs, opset);
   const Refs outputs = converter->convert(node);
   require_supported(node.unread_attributes().empty(), "the attribute {}", join(node.unread_attributes()));

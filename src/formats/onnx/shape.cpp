@@ -89,7 +89,10 @@ Results depth_to_space(Node& node) {
 }
 
 Results space_to_depth(Node& node) {
-  return to_channels_first(emit(SpaceToDepth{node.integer("blocksize")}, {to_channels_last(node.in[0], 4)}));
+  const std::int64_t block = node.integer("blocksize");
+  const Ref y = emit(SpaceToDepth{block}, {to_channels_last(node.in[0], 4)});
+  if (!node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}})) return to_channels_first(y);
+  return to_channels_first(reshape_tail(move_axis(reshape_tail(y, 3, {block * block, -1}), 3, 4), 3, {-1}));
 }
 
 Results reverse_sequence(Node& node) {

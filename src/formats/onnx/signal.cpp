@@ -39,14 +39,18 @@ Ref cosine_window(Node& node, const std::array<double, 3>& terms) {
   return cast(wave(1) + wave(2) + terms[0], node.type("output_datatype", DType::f32));
 }
 
+Results hamming_window(Node& node) {
+  if (node.opset < 29) return cosine_window(node, {25.0 / 46, -21.0 / 46, 0});
+  return cosine_window(node, {node.real("alpha", 0.54F), -node.real("beta", 0.46F), 0});
+}
+
 }  // namespace
 
 Converters signal_converters() {
   return {
       {"BlackmanWindow", [](Node& node) -> Results { return cosine_window(node, {0.42, -0.5, 0.08}); }},
       {"DFT", dft},
-      {"HammingWindow",
-       [](Node& node) -> Results { return cosine_window(node, {25.0 / 46, -21.0 / 46, 0}); }},
+      {"HammingWindow", hamming_window},
       {"HannWindow", [](Node& node) -> Results { return cosine_window(node, {0.5, -0.5, 0}); }},
       {"STFT", stft},
   };

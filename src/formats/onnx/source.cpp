@@ -45,6 +45,11 @@ Results triangle(Node& node) {
   return select(kept, x, scalar_like(x, 0));
 }
 
+Results range(Node& node) {
+  node.ignore({"stash_type"});  // Each element is computed afresh, in f64.
+  return emit(Range{}, {node.in[0], node.in[1], node.in[2]});
+}
+
 Results one_hot_node(Node& node) {
   const Ref indices = cast(node.in[0], DType::i64);
   const Ref depth = reshape(cast(node.in[1], DType::i64), {});
@@ -87,7 +92,7 @@ Converters source_converters() {
       {"RandomNormalLike", random<Distribution::normal>},
       {"RandomUniform", random<Distribution::uniform>},
       {"RandomUniformLike", random<Distribution::uniform>},
-      {"Range", [](Node& node) -> Results { return emit(Range{}, {node.in[0], node.in[1], node.in[2]}); }},
+      {"Range", range},
       {"Trilu", triangle},
   };
 }

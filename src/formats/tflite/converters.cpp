@@ -1,8 +1,12 @@
 #include "formats/tflite/converters.h"
 
+#include "formats/tflite/tflite.h"
+
 namespace ulna::tflite {
 
-Convert find_converter(Builtin code, std::string_view name) {
+namespace {
+
+const auto& converter_table() {
   static const auto table = [] {
     std::map<std::pair<Builtin, std::string_view>, Convert> rows;
     for (const auto family :
@@ -13,6 +17,20 @@ Convert find_converter(Builtin code, std::string_view name) {
     }
     return rows;
   }();
+  return table;
+}
+
+}  // namespace
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names;
+  for (const auto& [code, custom_name] : converter_table() | std::views::keys)
+    names.emplace_back(code == Builtin::CUSTOM ? custom_name : EnumNameBuiltin(code));
+  return names;
+}
+
+Convert find_converter(Builtin code, std::string_view name) {
+  const auto& table = converter_table();
   const auto row = table.find({code, code == Builtin::CUSTOM ? name : ""});
   return row != table.end() ? row->second : nullptr;
 }

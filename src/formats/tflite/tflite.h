@@ -13,5 +13,6 @@ namespace ulna::tflite {
 
 bool recognises(std::span<const std::byte> bytes);
 ir::Graph read(const formats::Source& source);
+std::vector<std::string> operator_names();
 
 }  // namespace ulna::tflite

@@ -1,17 +1,21 @@
 """Builds ONNX models from text, and holds Ulna against ONNX Runtime on them."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
-from tflite_cases import rng
+from tflite_cases import fallbacks, rng
 
 import ulna
 from ulna import _native
 
 onnxruntime.set_default_logger_severity(4)
+
+# The operators that `cpu` may leave to `reference`. The list may only shrink.
+CPU_FALLBACKS = set(Path(__file__).with_name("cpu_fallbacks.txt").read_text().split())
 
 
 def floats(*shape, dtype=np.float32):
@@ -69,6 +73,7 @@ def compare(model, *all_feeds, **tolerance):
         for feeds in all_feeds:
             for got, wanted in zip(ours.run(feeds), theirs.run(None, feeds), strict=True):
                 assert_agrees(got, wanted, **tolerance)
+    assert fallbacks(ours, all_feeds[0].values()) <= CPU_FALLBACKS
 
 
 def steps(model, feeds):

@@ -11,6 +11,9 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, numpy_helper
+from onnx_cases import CPU_FALLBACKS, fallbacks
+
+import ulna
 
 HERE = Path(__file__).resolve().parent
 COMMAND = HERE.parents[2] / "build/release/bin/ulna"
@@ -99,3 +102,23 @@ def test_onnx_runtime_disputes_the_answers_that_differ(cases):
             names = [port.name for port in session.get_inputs()]
             theirs = session.run(None, dict(zip(names, tensors(case, "input"), strict=True)))
             assert not all(map(agrees, theirs, tensors(case, "output"))), case.name
+
+
+def takes_fp32(node):
+    return "tensor(float)" in onnx.defs.get_schema(node.op_type).inputs[0].types
+
+
+def test_only_the_listed_operators_fall_back(cases):
+    """Judges cases of one node, in fp32 if it takes that, with all inputs but the first constant like weights."""
+    fell_back, misses = set(), listed_misses()
+    for case in cases:
+        model = onnx.load(case / "model.onnx")
+        if len(model.graph.node) > 1 or case.name in misses or not is_judged(case):
+            continue
+        inputs = tensors(case, "input")
+        if inputs and inputs[0].dtype != np.float32 and takes_fp32(model.graph.node[0]):
+            continue
+        for port, array in zip(model.graph.input[1:], inputs[1:], strict=True):
+            model.graph.initializer.append(numpy_helper.from_array(array, port.name))
+        fell_back |= fallbacks(ulna.load(model.SerializeToString()), inputs[:1])
+    assert fell_back <= CPU_FALLBACKS

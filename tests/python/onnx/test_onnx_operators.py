@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 from onnx_cases import build, check, compare, floats, rng, steps
 
 import ulna
@@ -157,3 +158,29 @@ def test_random_numbers_are_fresh_and_follow_their_distribution():
         [a.mean(), a.std(), y.std(), u.min(), u.max()], [2, 3, 18**0.5, 1, 4], atol=0.1
     )
     assert not np.array_equal(a, again) and steps(model, inputs)["Random"] == 3
+
+
+@pytest.mark.parametrize(
+    ("opset", "node"),
+    [
+        (25, "Attention<left_window_size=2, right_window_size=1>(x, x, x)"),
+        (25, "Attention<left_window_size=1, is_causal=1, softcap=2.0>(x, x, x, bias)"),
+        (25, 'Attention<is_causal=1>(x, x, x, "", "", "", lengths)'),
+        (25, "Attention(x, x, x, allowed)"),
+        (28, "SwiGLU<alpha=1.5>(x, x)"),
+        (28, 'SpaceToDepth<blocksize=2, mode="CRD">(x)'),
+        (29, 'GeGLU<approximate="tanh">(x, x)'),
+        (29, "Expm1(tiny)"),
+        (29, "Log1p(tiny)"),
+        (29, "Gemm<transA=1>(x, bias)"),
+        (29, "MeanVarianceNormalization<epsilon=0.5>(x)"),
+        (29, "HammingWindow(size)"),
+    ],
+)
+def test_the_newest_opsets_agree_with_onnxs_evaluator(opset, node):
+    constants = {"bias": floats(4, 4), "lengths": [4, 2], "allowed": np.tri(4, k=-1, dtype=bool), "size": 9}
+    inputs = {"x": floats(2, 3, 4, 6), "tiny": np.array([1e-30, -1e-9, 9e-6, 2e-5, 0.5], np.float32)}
+    model = build(f"y = {node}", inputs, constants, opset=opset)
+    (wanted,) = ReferenceEvaluator(model).run(None, inputs)
+    (got,) = ulna.load(model.SerializeToString()).run(inputs)
+    np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=0 if "tiny" in node else 1e-5)

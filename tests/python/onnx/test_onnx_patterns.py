@@ -101,6 +101,24 @@ def test_attention_whose_operands_broadcast_stays_right():
     )
 
 
+@pytest.mark.parametrize("open_axes", [(), (0, 2)])
+def test_attention_as_pytorch_exports_it(open_axes):
+    body = """s = Shape(k_) lead = Slice(s, first, minus_two) keys = Slice(s, minus_two, last) size = Gather(s, last)
+              merged = Concat<axis=0>(last, keys, size) parted = Concat<axis=0>(lead, size, keys)
+              a = Reshape(k_, merged) b = Transpose<perm=[0, 2, 1]>(a) t = Reshape(b, parted) m = MatMul(q, t)
+              p = Add(m, mask) w = Softmax(p) bad = IsNaN(w) safe = Where(bad, zero, w) y = MatMul(safe, v)"""
+    mask = np.where(np.tri(5, 7, -1), 0, -np.inf).astype(np.float32)  # The first query sees no key.
+    inputs = {"q": floats(2, 3, 5, 8), "k_": floats(2, 3, 7, 8), "v": floats(2, 3, 7, 4), "mask": mask}
+    steps = check_rewrite(body, inputs, NUMBERS | {"minus_two": [-2]}, open_axes=open_axes)
+    assert steps["Attention"] == 1 and not steps.keys() & {"MatMul", "Softmax", "Transpose"}
+
+
+def test_a_product_between_two_reshapes_takes_the_clamp_after_them():
+    body = "r = Reshape(x, rows) p = Gemm(r, w, b) back = Reshape(p, tokens) y = Relu(back)"
+    constants = {"rows": [-1, 4], "w": floats(4, 6), "b": floats(6), "tokens": [2, -1, 6]}
+    assert check_rewrite(body, {"x": floats(2, 5, 4)}, constants, open_axes=(1,)) == {"MatMul": 1}
+
+
 def test_a_repeated_expression_is_computed_once():
     assert check_rewrite("a = Exp(x) b = Exp(x) y = Add(a, b)", {"x": floats(5)}) == {"Unary": 1, "Binary": 1}
 

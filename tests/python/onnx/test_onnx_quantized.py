@@ -146,3 +146,20 @@ def test_weights_in_blocks(bits, depth, zero_points):
         f"y = com.microsoft.MatMulNBits<K={depth}, N=5, bits={bits}, block_size=32>(x, wq, sw{zero_points})"
     )
     assert check(body, {"x": floats(2, 3, depth)}, constants).keys() <= {"MatMul", "Pad"}
+
+
+@pytest.mark.parametrize("scales", [(2,), (2, 20)])
+def test_dynamically_quantized_lstm(scales):
+    body = """y = com.microsoft.DynamicQuantizeLSTM<hidden_size=5, direction="bidirectional">(
+                  x, w, r, "", "", "", "", "", s, z, s, z)"""
+    constants = {"w": integers(np.int8, 2, 4, 20) // 2, "r": integers(np.int8, 2, 5, 20) // 2}
+    constants |= {"s": rng.uniform(0.005, 0.01, scales).astype(np.float32), "z": np.zeros(scales, np.int8)}
+    assert check(body, {"x": floats(6, 3, 4)}, constants, share=5e-2)["Lstm"] == 2
+
+
+def test_dynamically_quantized_attention():
+    body = """q, s, z = DynamicQuantizeLinear(x)
+              y = com.microsoft.QAttention<num_heads=2>(q, wq, bias, s, sw, lengths, z, zw)"""
+    constants = weights(8, 24, axis=1) | {"bias": floats(24) / 4, "lengths": np.array([5, 3], np.int32)}
+    steps = check(body, {"x": floats(2, 5, 8)}, constants, share=5e-2)
+    assert steps["MatMul"] == steps["Attention"] == 1 and "Reduce" not in steps

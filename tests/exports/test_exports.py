@@ -1,0 +1,61 @@
+"""Models from today's exporters agree with their source. scripts/check-exports runs this."""
+
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ulna
+from ulna import _native
+
+ROOT = Path(__file__).resolve().parents[2]
+FOLDER = Path(os.environ.get("ULNA_EXPORTS", ROOT / ".cache/exports"))
+
+# For each file: the largest error as a share of the largest value, and operators that its plan must hold.
+MODELS = {
+    "minilm_fp32.onnx": (1e-4, {"Attention": 6, "Normalize": 13}),
+    "minilm_dynamic_int8.onnx": (5e-2, {"Attention": 6, "Normalize": 13, "MatMul": 36}),
+    "vit_b16_fp32.onnx": (1e-4, {"Attention": 12, "Normalize": 25}),
+    "whisper_tiny_encoder_fp32.onnx": (1e-4, {"Attention": 4, "Normalize": 9}),
+    "distilgpt2_fp32.onnx": (1e-4, {"Attention": 6, "Normalize": 13}),
+    "piper_ljspeech.onnx": (1e-4, {"ConvTranspose": 3}),
+    "keras_mobilenet_v3.onnx": (1e-4, {"Transpose": 0}),
+    "keras_mobilenet_v3.tflite": (1e-4, {}),
+    "keras_efficientnet_b0.onnx": (1e-4, {"Transpose": 0}),
+    "keras_efficientnet_b0.tflite": (1e-4, {}),
+}
+
+
+def cases_of(file):
+    """Exports the model if need be, and gives the inputs and outputs of each case."""
+    archive = file.with_suffix(".npz")
+    if not archive.exists():
+        command = [ROOT / "scripts/with-frameworks", ROOT / "tests/exports/export.py", file.stem, FOLDER]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    cases = {}
+    with np.load(archive) as arrays:
+        for key, array in arrays.items():
+            case, side, _ = key.split("/", 2)
+            cases.setdefault(case, {"in": [], "out": []})[side].append(array)
+    return [(case["in"], case["out"]) for case in cases.values()]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_results_agree(name):
+    cases = cases_of(FOLDER / name)
+    session = ulna.load(FOLDER / name)
+    for inputs, outputs in cases:
+        for got, wanted in zip(session.run(*inputs), outputs, strict=True):
+            assert got.shape == wanted.shape
+            assert np.abs(got - wanted).max() <= MODELS[name][0] * np.abs(wanted).max()
+
+
+@pytest.mark.parametrize("name", [name for name, (_, operators) in MODELS.items() if operators])
+def test_operators_are_recognised(name):
+    inputs, _ = cases_of(FOLDER / name)[0]
+    plan = _native.plan(ulna.load(FOLDER / name, backends=["reference"]), *inputs)
+    counts = Counter(step["kernel"] for step in plan["steps"])
+    assert {operator: counts[operator] for operator in MODELS[name][1]} == MODELS[name][1]
