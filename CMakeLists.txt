@@ -15,7 +15,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_program(ULNA_CCACHE ccache)
 if(ULNA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${ULNA_CCACHE})
+  # Without these settings ccache passes over whatever uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${ULNA_CCACHE})
 endif()
 
 add_library(ulna_warnings INTERFACE)
@@ -27,13 +28,13 @@ target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-vi
 include(cmake/header_libraries.cmake)
 add_subdirectory(src)
 
-if(ULNA_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/cli)
+if(ULNA_BUILD_CLI)
   add_subdirectory(cli)
 endif()
-if(ULNA_BUILD_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/python)
+if(ULNA_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
-if(ULNA_BUILD_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(ULNA_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

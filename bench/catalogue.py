@@ -36,7 +36,8 @@ class Network:
     source: str
     precisions: tuple[str, ...] = ("fp32", "int8")
     endings: tuple[str, ...] = MODEL_ENDINGS
-    inputs: InputHints = field(default_factory=dict)
+    # A row for each of these, whose key ends the row's name.
+    inputs: dict[str, InputHints] = field(default_factory=lambda: {"": {}})
 
     def file(self, folder: Path, precision: str, ending: str) -> Path:
         return folder / f"{self.name}_{precision}{ending}"
@@ -44,18 +45,37 @@ class Network:
     def rows(self, folder: Path) -> list[Row]:
         return [
             Row(
-                f"{self.name}_{precision}",
+                f"{self.name}_{precision}{suffix}",
                 tuple(self.file(folder, precision, ending) for ending in self.endings),
-                self.inputs,
+                hints,
             )
             for precision in self.precisions
+            for suffix, hints in self.inputs.items()
         ]
+
+
+def sentence(tokens: int) -> InputHints:
+    return dict.fromkeys(("input_ids", "attention_mask", "token_type_ids"), (1, tokens))
 
 
 NETWORKS = (
     Network("mobilenet_v2", "export_keras", "MobileNetV2"),
+    Network("mobilenet_v3", "export_keras", "MobileNetV3Large"),
+    Network("efficientnet_b0", "export_keras", "EfficientNetB0"),
     Network("resnet50", "export_keras", "ResNet50"),
+    Network(
+        "minilm",
+        "export_pretrained",
+        "minilm",
+        ("fp32", "dynamic"),
+        (".onnx",),
+        {f"_{tokens}_tokens": sentence(tokens) for tokens in (16, 128)},
+    ),
+    Network("vit_b16", "export_pretrained", "vit_b16", ("fp32",), (".onnx",)),
+    Network("whisper_tiny_encoder", "export_pretrained", "whisper_tiny_encoder", ("fp32",), (".onnx",)),
 )
+# Timed a token at a time, and so not a row.
+DECODER = Network("distilgpt2", "export_pretrained", "distilgpt2", ("fp32",), (".onnx",))
 
 
 def rows_in(folder: Path) -> list[Row]:

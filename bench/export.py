@@ -7,18 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.catalogue import NETWORKS
+from bench.catalogue import DECODER, NETWORKS
 
 
 def main(name: str, folder: Path) -> None:
-    (network,) = (network for network in NETWORKS if network.name == name)
+    (network,) = (network for network in (*NETWORKS, DECODER) if network.name == name)
     folder.mkdir(parents=True, exist_ok=True)
     # Files arrive by rename, so that an interrupted export never looks finished.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         importlib.import_module(f"bench.{network.exporter}").export(network, Path(scratch))
-        for row in network.rows(Path(scratch)):
-            for file in row.files:
-                file.replace(folder / file.name)
+        for file in {file for row in network.rows(Path(scratch)) for file in row.files}:
+            file.replace(folder / file.name)
 
 
 if __name__ == "__main__":

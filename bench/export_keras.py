@@ -11,6 +11,7 @@ import tensorflow as tf
 import tf2onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from bench.catalogue import Network
 
@@ -66,20 +67,40 @@ def write_qdq(source: Path, images: NDArray[np.float32], path: Path) -> None:
     )
 
 
-def export(network: Network, folder: Path) -> None:
+def write_onnx(function: Any, path: Path) -> None:
+    # Frozen first, or the exporter makes inputs of the constants that EfficientNet normalises by.
+    frozen = convert_variables_to_constants_v2(function.get_concrete_function())
+    inputs, outputs = ([tensor.name for tensor in tensors] for tensors in (frozen.inputs, frozen.outputs))
+    tf2onnx.convert.from_graph_def(
+        frozen.graph.as_graph_def(),
+        input_names=inputs,
+        output_names=outputs,
+        tensors_to_rename={inputs[0]: "image"},
+        opset=17,
+        output_path=str(path),
+    )
+
+
+def make_network(application: str) -> tuple[Any, NDArray[np.float32]]:
+    """The network as a function of one image, and some images that suit it."""
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
     images = rng.uniform(-1, 1, (CALIBRATION_IMAGES, *IMAGE_SHAPE)).astype(np.float32)
+    # MobileNetV3 would otherwise take pixels from 0 to 255.
+    options = {"include_preprocessing": False} if application.startswith("MobileNetV3") else {}
     # Logits, since a softmax over 1,000 untrained classes would quantize to all zeros.
-    model = getattr(keras.applications, network.source)(
-        weights=None, input_shape=IMAGE_SHAPE, classifier_activation=None
+    model = getattr(keras.applications, application)(
+        weights=None, input_shape=IMAGE_SHAPE, classifier_activation=None, **options
     )
     settle_weights(model, images, rng)
     signature = [tf.TensorSpec((1, *IMAGE_SHAPE), tf.float32, name="image")]
-    function = tf.function(lambda image: model(image, training=False), input_signature=signature)
+    return tf.function(lambda image: model(image, training=False), input_signature=signature), images
 
+
+def export(network: Network, folder: Path) -> None:
+    function, images = make_network(network.source)
     write_tflite(function, None, network.file(folder, "fp32", ".tflite"))
     write_tflite(function, images, network.file(folder, "int8", ".tflite"))
     onnx_file = network.file(folder, "fp32", ".onnx")
-    tf2onnx.convert.from_function(function, signature, opset=17, output_path=str(onnx_file))
+    write_onnx(function, onnx_file)
     write_qdq(onnx_file, images, network.file(folder, "int8", ".onnx"))

@@ -75,6 +75,7 @@ Picture resize_rows_and_transpose(const Picture& source, std::int64_t width) {
     }
     // Fixed point settles ties in the same way on every machine.
     std::vector<std::int32_t> factors;
+    factors.reserve(weights.size());
     for (const double weight : weights)
       factors.push_back(static_cast<std::int32_t>(std::lround(std::ldexp(weight / total, weight_bits))));
     for (std::int64_t y = 0; y < source.height; ++y) {

@@ -12,10 +12,10 @@ namespace {
 namespace nb = nanobind;
 
 struct ElementType {
-  DType dtype;
   const char* numpy_name;
   /// The buffer protocol's letters for this kind of number.
   std::string_view formats;
+  DType dtype;
   nb::dlpack::dtype_code code;
   std::uint8_t size;
 };
@@ -23,13 +23,13 @@ struct ElementType {
 using enum nb::dlpack::dtype_code;
 // NumPy has no bfloat16 of its own, so that travels as its bits.
 constexpr ElementType element_types[] = {
-    {DType::f32, "float32", "f", Float, 4}, {DType::f16, "float16", "e", Float, 2},
-    {DType::f64, "float64", "d", Float, 8}, {DType::bf16, "bfloat16", "H", UInt, 2},
-    {DType::i8, "int8", "b", Int, 1},       {DType::u8, "uint8", "B", UInt, 1},
-    {DType::i16, "int16", "h", Int, 2},     {DType::u16, "uint16", "H", UInt, 2},
-    {DType::i32, "int32", "il", Int, 4},    {DType::u32, "uint32", "IL", UInt, 4},
-    {DType::i64, "int64", "lq", Int, 8},    {DType::u64, "uint64", "LQ", UInt, 8},
-    {DType::boolean, "bool", "?", Bool, 1}};
+    {"float32", "f", DType::f32, Float, 4}, {"float16", "e", DType::f16, Float, 2},
+    {"float64", "d", DType::f64, Float, 8}, {"bfloat16", "H", DType::bf16, UInt, 2},
+    {"int8", "b", DType::i8, Int, 1},       {"uint8", "B", DType::u8, UInt, 1},
+    {"int16", "h", DType::i16, Int, 2},     {"uint16", "H", DType::u16, UInt, 2},
+    {"int32", "il", DType::i32, Int, 4},    {"uint32", "IL", DType::u32, UInt, 4},
+    {"int64", "lq", DType::i64, Int, 8},    {"uint64", "LQ", DType::u64, UInt, 8},
+    {"bool", "?", DType::boolean, Bool, 1}};
 
 const ElementType& element_type(DType dtype) {
   const auto* found = std::ranges::find(element_types, dtype, &ElementType::dtype);

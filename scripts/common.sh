@@ -36,11 +36,15 @@ need_environment() {
   cp "$requirements" "$folder/requirements.txt"
 }
 
-# Configures build/release with the tests and the Python package.
-configure_release() {
+need_test_tools() {
   need_compiler
   need_packages googletest
   need_environment .venv requirements/dev.txt --no-deps
+}
+
+# Configures build/release with the tests and the Python package.
+configure_release() {
+  need_test_tools
   (cd "$root" && cmake --preset release --log-level=WARNING -DULNA_BUILD_PYTHON=ON -DULNA_BUILD_TESTS=ON >/dev/null)
 }
 

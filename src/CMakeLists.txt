@@ -11,8 +11,9 @@ foreach(schema IN LISTS schemas)
   cmake_path(GET header PARENT_PATH folder)
   add_custom_command(OUTPUT ${header} DEPENDS ${schema} VERBATIM
                      COMMAND ${ULNA_FLATC} --cpp --scoped-enums -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
-  list(APPEND sources ${header})
+  list(APPEND schema_headers ${header})
 endforeach()
+add_custom_target(ulna_schemas DEPENDS ${schema_headers})
 
 # For the library's own sources and their tests. Without -ffp-contract=off compilers fuse multiply and add
 # unasked, and quantized results would differ between machines.
@@ -25,9 +26,14 @@ target_link_libraries(ulna_internal INTERFACE ulna_header_libraries ulna_warning
 find_package(Threads REQUIRED)
 add_library(ulna STATIC ${sources})
 add_library(ulna::ulna ALIAS ulna)
+add_dependencies(ulna ulna_schemas)
 target_include_directories(ulna PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(ulna PUBLIC cxx_std_20)
 target_compile_options(ulna PRIVATE -fno-semantic-interposition)
 target_link_libraries(ulna PRIVATE $<BUILD_INTERFACE:ulna_internal> Threads::Threads)
-set_source_files_properties(core/types.cpp PROPERTIES COMPILE_DEFINITIONS ULNA_VERSION="${PROJECT_VERSION}")
+# Nearly every source includes these, and reading them is most of its compile time.
+target_precompile_headers(ulna PRIVATE <chrono> <cmath> <filesystem> <functional> <mutex> <numeric> <stop_token>
+                          <unordered_map> ops/common.h)
+set_source_files_properties(core/types.cpp PROPERTIES COMPILE_DEFINITIONS ULNA_VERSION="${PROJECT_VERSION}"
+                            SKIP_PRECOMPILE_HEADERS ON)
 add_subdirectory(backends/cpu/kernels)

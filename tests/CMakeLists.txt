@@ -8,6 +8,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ulna_tests ${test_sources})
 target_include_directories(ulna_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ulna_tests PRIVATE ulna::ulna ulna_internal ulna_googletest)
+target_precompile_headers(ulna_tests PRIVATE support/models.h)
 
 include(GoogleTest)
 gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)

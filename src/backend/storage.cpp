@@ -35,7 +35,7 @@ bool StoragePlanner::try_alias(ir::ValueId view, ir::ValueId value) {
   const ir::ValueId owner = owner_of(value);
   if (slots_[view].location.region == Region::workspace) {
     slots_[view].owner = owner;
-  } else if (slots_[owner].location.region == Region::workspace) {
+  } else if (slots_[owner].location.region == Region::workspace && slots_[owner].size == slots_[view].size) {
     slots_[owner].owner = view;
   } else {
     return false;

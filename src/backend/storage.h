@@ -35,7 +35,7 @@ class StoragePlanner {
   explicit StoragePlanner(const ir::Graph& graph);
 
   void touch(ir::ValueId value, std::size_t step);
-  /// Makes `view` another name for the bytes of `value`. Fails if both are inputs or outputs.
+  /// Makes `view` another name for the first bytes of `value`. Fails if that would take a copy.
   bool try_alias(ir::ValueId view, ir::ValueId value);
   /// Further places, which are then named like values: a buffer, one for one step alone, and a constant.
   ir::ValueId add_buffer(std::size_t size);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/arithmetic.h"
 #include "core/mapped_file.h"
 #include "core/memory.h"
 
@@ -20,7 +21,7 @@ bool WeightStore::Source::is(const Tensor& tensor) const {
 PackedWeights WeightStore::get(ir::Tensors sources, std::string_view layout, std::size_t size,
                                FunctionRef<void(std::byte*)> pack) {
   const std::scoped_lock lock(mutex_);
-  const std::byte* key = sources[0].bytes().data();
+  const std::byte* key = sources.empty() ? nullptr : sources[0].bytes().data();
   for (auto [found, last] = entries_.equal_range(key); found != last; ++found) {
     const Entry& entry = found->second;
     if (entry.layout == layout && std::ranges::equal(entry.sources, sources, &Source::is))
@@ -29,7 +30,7 @@ PackedWeights WeightStore::get(ir::Tensors sources, std::string_view layout, std
   // Sweeping whenever the store has grown by half bounds both the waste and the time spent sweeping.
   if (size_ > size_after_sweep_ + size_after_sweep_ / 2) drop_orphans();
 
-  const std::shared_ptr<std::byte> packed = allocate(size);
+  const std::shared_ptr<std::byte> packed = carve(size);
   std::memset(packed.get(), 0, size);
   pack(packed.get());
   for (const Tensor& source : sources) release_file_pages(source);
@@ -37,6 +38,21 @@ PackedWeights WeightStore::get(ir::Tensors sources, std::string_view layout, std
       key, Entry{std::vector<Source>(sources.begin(), sources.end()), std::string(layout), packed, size});
   size_ += size;
   return packed;
+}
+
+// Entries lie one after another in large blocks, so that a run streams through them in order, on huge pages.
+std::shared_ptr<std::byte> WeightStore::carve(std::size_t size) {
+  size = round_up(size, memory_alignment);
+  if (!block_ || size > rest_of_block_.size()) {
+    constexpr std::size_t small_block = std::size_t{256} << 10;
+    const std::size_t block_size =
+        size_ + size <= small_block ? small_block : round_up(std::max(size, size_ / 2), huge_page_size);
+    block_ = allocate(block_size);
+    rest_of_block_ = {block_.get(), block_size};
+  }
+  std::byte* start = rest_of_block_.data();
+  rest_of_block_ = rest_of_block_.subspan(size);
+  return {block_, start};
 }
 
 std::size_t WeightStore::size() const {

@@ -42,11 +42,14 @@ class WeightStore {
     std::size_t size;
   };
 
+  std::shared_ptr<std::byte> carve(std::size_t size);
   void drop_orphans();
 
   mutable std::mutex mutex_;
   /// By the address of the first source.
   std::unordered_multimap<const std::byte*, Entry> entries_;
+  std::shared_ptr<std::byte> block_;
+  std::span<std::byte> rest_of_block_;
   std::size_t size_ = 0;
   std::size_t size_after_sweep_ = 0;
 };

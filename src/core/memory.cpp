@@ -9,14 +9,13 @@
 namespace ulna {
 
 std::shared_ptr<std::byte> allocate(std::size_t size) {
-  // Huge pages make first use several times quicker, and spare the TLB while weights stream past.
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
-  const bool huge = size >= huge_page;
+  const bool huge = size >= huge_page_size;
   void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? huge_page : memory_alignment, std::max<std::size_t>(size, 1)) != 0) {
+  if (posix_memalign(&memory, huge ? huge_page_size : memory_alignment, std::max<std::size_t>(size, 1)) !=
+      0) {
     fail(ErrorKind::limit, "out of memory: could not allocate {} bytes", size);
   }
-  if (huge) madvise(memory, size - size % huge_page, MADV_HUGEPAGE);
+  if (huge) madvise(memory, size - size % huge_page_size, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), [](std::byte* block) { std::free(block); }};
 }
 

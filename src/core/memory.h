@@ -11,6 +11,10 @@ namespace ulna {
 /// A cache line, which is also the widest vector.
 inline constexpr std::size_t memory_alignment = 64;
 
+/// Blocks of this size or more ask for huge pages, which make first use several times quicker, and spare the
+/// TLB.
+inline constexpr std::size_t huge_page_size = std::size_t{2} << 20;
+
 /// Uninitialised bytes. Throws a `limit` error if there are not that many to be had.
 std::shared_ptr<std::byte> allocate(std::size_t size);
 

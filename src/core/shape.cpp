@@ -62,8 +62,7 @@ PerAxis strides_of(const Shape& shape) {
   return strides;
 }
 
-PerAxis broadcast_strides(const Shape& shape, const Shape& target) {
-  const PerAxis own = strides_of(shape);
+PerAxis broadcast_strides(const Shape& shape, const PerAxis& own, const Shape& target) {
   const int skipped = target.rank() - shape.rank();
   PerAxis strides{};
   for (int axis = 0; axis < shape.rank(); ++axis) strides[skipped + axis] = shape[axis] == 1 ? 0 : own[axis];

@@ -33,7 +33,10 @@ Shape broadcast(const Shape& a, const Shape& b);
 
 PerAxis strides_of(const Shape& shape);
 /// Strides, along the axes of `target`, that read `shape` as if it were broadcast.
-PerAxis broadcast_strides(const Shape& shape, const Shape& target);
+PerAxis broadcast_strides(const Shape& shape, const PerAxis& own, const Shape& target);
+inline PerAxis broadcast_strides(const Shape& shape, const Shape& target) {
+  return broadcast_strides(shape, strides_of(shape), target);
+}
 
 /// A static shape seen as three dimensions: before an axis, along it and after it.
 struct AxisSplit {

@@ -47,7 +47,8 @@ std::array<Run, Shape::max_rank> runs_of(const Shape& shape, Tensors in) {
 }
 
 void copy_through(const auto& op, Tensors in, Tensors out) {
-  copy_view(in[0], op.view(in[0].shape(), out[0].shape(), in), out[0]);
+  copy_view(in[0], op.view({.strides = strides_of(in[0].shape())}, in[0].shape(), out[0].shape(), in),
+            out[0]);
 }
 
 }  // namespace
@@ -62,10 +63,9 @@ void copy_view(const Tensor& from, const View& view, const Tensor& to) {
   });
 }
 
-View Transpose::view(const Shape& from, const Shape&, Tensors) const {
-  const PerAxis strides = strides_of(from);
-  View view;
-  for (int axis = 0; axis < from.rank(); ++axis) view.strides[axis] = strides[permutation[axis]];
+View Transpose::view(const View& x, const Shape& from, const Shape&, Tensors) const {
+  View view{x.offset};
+  for (int axis = 0; axis < from.rank(); ++axis) view.strides[axis] = x.strides[permutation[axis]];
   return view;
 }
 
@@ -83,9 +83,9 @@ Types Transpose::infer(Inputs in) const {
 
 void Transpose::reference(Tensors in, Tensors out) const { copy_through(*this, in, out); }
 
-View Slice::view(const Shape& from, const Shape&, Tensors in) const {
+View Slice::view(const View& x, const Shape& from, const Shape&, Tensors in) const {
   const auto runs = runs_of(from, in);
-  View view{.strides = strides_of(from)};
+  View view = x;
   for (int axis = 0; axis < from.rank(); ++axis) {
     view.offset += runs[axis].first * view.strides[axis];
     view.strides[axis] *= runs[axis].step;
@@ -120,8 +120,8 @@ Types Slice::infer(Inputs in) const {
 
 void Slice::reference(Tensors in, Tensors out) const { copy_through(*this, in, out); }
 
-View Broadcast::view(const Shape& from, const Shape& to, Tensors) const {
-  return {.strides = broadcast_strides(from, to)};
+View Broadcast::view(const View& x, const Shape& from, const Shape& to, Tensors) const {
+  return {x.offset, broadcast_strides(from, x.strides, to)};
 }
 
 Types Broadcast::infer(Inputs in) const {

@@ -5,7 +5,8 @@
 
 namespace ulna::ops {
 
-/// The result's element at an index is the operand's at `offset + index . strides`.
+/// The result's element at an index is the operand's at `offset + index . strides`. Each operator's
+/// `view` is given how its own operand lies, so that views compose.
 struct View {
   std::int64_t offset = 0;
   PerAxis strides{};
@@ -20,7 +21,7 @@ struct Transpose {
   Ints permutation;
   ULNA_FIELDS(permutation)
 
-  View view(const Shape& from, const Shape& to, Tensors in) const;
+  View view(const View& x, const Shape& from, const Shape& to, Tensors in) const;
   Types infer(Inputs in) const;
   void reference(Tensors in, Tensors out) const;
 };
@@ -33,7 +34,7 @@ struct Slice {
   /// An end that means "all the rest"; its negative does for a negative step.
   static constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
 
-  View view(const Shape& from, const Shape& to, Tensors in) const;
+  View view(const View& x, const Shape& from, const Shape& to, Tensors in) const;
   Types infer(Inputs in) const;
   void reference(Tensors in, Tensors out) const;
 };
@@ -43,7 +44,7 @@ struct Broadcast {
   static constexpr std::string_view name = "Broadcast";
   static constexpr OperandSet deciding = {1};
 
-  View view(const Shape& from, const Shape& to, Tensors in) const;
+  View view(const View& x, const Shape& from, const Shape& to, Tensors in) const;
   Types infer(Inputs in) const;
   void reference(Tensors in, Tensors out) const;
 };

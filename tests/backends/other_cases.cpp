@@ -67,7 +67,7 @@ void binary(RandomModel& model) {
                     model.one_in(3) ? model.constant(operand()) : model.input(operand())};
   if (model.one_in(2)) std::swap(operands[0], operands[1]);
   for (const auto function : {add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu}) {
-    if (quantized && function == divide) break;
+    if (quantized && function >= divide && !model.one_in(20)) continue;
     model.output(emit(
         ops::Binary{function, model.bounds(), result_for(model, operands[0], model.pick({0.01, 2.0, 2.0}))},
         operands));
@@ -101,6 +101,15 @@ void flags_and_indices(RandomModel& model) {
                                          : model.pick({DType::f32, DType::i32, DType::i64, DType::u8})},
            {chosen}));
   model.output(ops::cast(holds, DType::f32));
+  using enum ops::BinaryFunction;
+  model.output(ops::binary(model.pick({bit_and, bit_or}), holds,
+                           ops::compare(ops::Relation::less, operands[0], chosen)));
+  if (dtype == DType::i32 || dtype == DType::i64)
+    model.output(ops::binary(model.pick({add, subtract, multiply}), operands[0], operands[1]));
+  model.output(emit(ops::ArgExtreme{model.one_in(2), model.between(0, shape.rank() - 1)},
+                    {float_or_byte_input(model, shape)}));
+  const double reach = model.pick({1e-5, 1.0, 1e5});
+  model.output(ops::cast(ops::cast(model.input({DType::f32, shape}, -reach, reach), DType::f16), DType::f32));
 }
 
 void pool(RandomModel& model) {
@@ -189,6 +198,38 @@ void views(RandomModel& model) {
       x, model.input({model.pick({DType::i32, DType::i64}), model.shape(2, 3)}, -extent, extent), axis));
 }
 
+/// Views of views, which a backend may compose and leave uncopied.
+void chained_views(RandomModel& model) {
+  Ref x = input_of_any_type(model, {model.pick({1, 2, 4}), 6, model.pick({1, 3, 8}), 12});
+  for (int step = 0; step < 6 && x.rank() > 0; ++step) {
+    const std::int64_t axis = model.between(0, x.rank() - 1);
+    Ints order(x.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[axis], order[model.between(0, x.rank() - 1)]);
+    Ints factors{x.shape().elements()};
+    for (const std::int64_t factor : {model.between(1, 4), model.between(1, 6), model.between(1, 3)}) {
+      if (factors.front() % factor != 0) continue;
+      factors.front() /= factor;
+      factors.push_back(factor);
+    }
+    switch (model.between(0, 4)) {
+      case 0: x = ops::transpose(x, order); break;
+      case 1:
+        x = ops::slice(x, axis, model.between(0, x.shape()[axis] / 2),
+                       x.shape()[axis] / 2 + model.between(1, 9), model.between(1, 2));
+        break;
+      case 2:
+        x = ops::gather(x, model.graph.constant(Tensor({}, Ints{model.between(-1, x.shape()[axis] - 1)})),
+                        axis);
+        break;
+      default: x = ops::reshape(x, factors);
+    }
+    if (model.one_in(4)) model.output(model.one_in(2) || x.rank() == 0 ? x : ops::concat({x, x}, -1));
+    if (model.one_in(8) && x.dtype() == DType::f32) x = ops::add(x, x);
+  }
+  model.output(x);
+}
+
 void pad(RandomModel& model) {
   const Ref x = input_of_any_type(model, any_shape(model));
   const ops::Pad op{model.one_in(2) ? ops::PadMode::constant
@@ -223,12 +264,19 @@ void special_values(RandomModel& model) {
 }
 
 constexpr std::array families{
-    Family{"unary", unary, 20},     Family{"binary", binary, 100},
-    Family{"recode", recode, 40},   Family{"flags and indices", flags_and_indices, 40},
-    Family{"pool", pool, 100},      Family{"reduce", reduce, 60},
-    Family{"softmax", softmax, 40}, Family{"normalize", normalize, 20},
-    Family{"resize", resize, 50},   Family{"views", views, 80},
-    Family{"pad", pad, 60},         Family{"special values", special_values, 60},
+    Family{"unary", unary, 20},
+    Family{"binary", binary, 100},
+    Family{"recode", recode, 40},
+    Family{"flags and indices", flags_and_indices, 40},
+    Family{"pool", pool, 100},
+    Family{"reduce", reduce, 60},
+    Family{"softmax", softmax, 40},
+    Family{"normalize", normalize, 20},
+    Family{"resize", resize, 50},
+    Family{"views", views, 80},
+    Family{"chained views", chained_views, 300},
+    Family{"pad", pad, 60},
+    Family{"special values", special_values, 60},
 };
 
 }  // namespace

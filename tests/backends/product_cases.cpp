@@ -7,6 +7,7 @@
 #include "ops/matmul.h"
 #include "ops/pool.h"
 #include "ops/recurrent.h"
+#include "ops/view.h"
 
 namespace ulna::testing {
 namespace {
@@ -204,7 +205,9 @@ void attention(RandomModel& model) {
   const std::int64_t keys = model.channels();
   const std::int64_t size = model.between(1, 20);
   const auto operand = [&](std::int64_t rows, std::int64_t columns) {
-    return model.input({DType::f32, {heads[0], heads[1], rows, columns}});
+    if (model.one_in(2)) return model.input({DType::f32, {heads[0], heads[1], rows, columns}});
+    const Ref tokens = model.input({DType::f32, {heads[0], rows, heads[1], columns + 2}});
+    return ops::transpose(ops::slice(tokens, 3, 1, -1), {0, 2, 1, 3});
   };
   ir::Refs operands{operand(queries, size), operand(keys, size), operand(keys, model.channels())};
   if (model.one_in(2))
@@ -212,7 +215,8 @@ void attention(RandomModel& model) {
         {DType::f32,
          {model.pick({std::int64_t{1}, heads[0]}), 1, model.pick({std::int64_t{1}, queries}), keys}},
         -20, 0));
-  model.output(emit(ops::Attention{static_cast<float>(model.real(0.1, 2))}, operands));
+  const Ref result = emit(ops::Attention{static_cast<float>(model.real(0.1, 2))}, operands);
+  model.output(model.one_in(2) ? result : ops::transpose(result, {0, 2, 1, 3}));
 }
 
 void lstm(RandomModel& model) {

@@ -1,8 +1,7 @@
 #include "backends/cpu/lowering.h"
 
-#include <cstring>
-
 #include "backends/cpu/layers/chain.h"
+#include "backends/cpu/steps/strided_copy.h"
 #include "core/arithmetic.h"
 #include "core/memory.h"
 #include "ops/requantize.h"
@@ -78,6 +77,7 @@ TensorType Lowering::type(ir::ValueId value) const {
 
 ir::ValueId Lowering::slot(ir::ValueId value) {
   if (value == ir::none || value >= std::ssize(slots_)) return value;
+  release_view(value);
   if (slots_[value] != ir::none) return slots_[value];
   const Tensor& tensor = graph.value(value).constant;
   if (!tensor) return value;
@@ -141,13 +141,39 @@ void Lowering::add_flip(ir::ValueId from, ir::ValueId to, std::size_t size) {
           }});
 }
 
-void Lowering::add_alias(const Fusion& fusion, ir::ValueId view, ir::ValueId value) {
-  release_layers();
-  if (storage_.try_alias(slot(view), slot(value))) return;
-  add_step(describe(fusion, "copy"),
-           {{value}, {view}, [size = graph.type(view).byte_size()](const Frame& frame) {
-              std::memcpy(frame.output(), frame.input(0), size);
-            }});
+void Lowering::add_view(const Fusion& fusion, const Strided& elements) {
+  const auto source = held_views_.find(fusion.input(0));
+  const ir::Origins earlier = source != held_views_.end() ? source->second.origins : nullptr;
+  held_views_[fusion.output()] = {elements, merge(earlier, fusion.node->origins)};
+}
+
+Strided Lowering::strided(ir::ValueId value, bool dense_rows) const {
+  const Shape& dims = shape(value);
+  const auto held = held_views_.find(value);
+  const auto has_dense_rows = [&] {
+    return dims.rank() == 0 || dims[-1] == 1 || held->second.elements.view.strides[dims.rank() - 1] == 1;
+  };
+  if (held != held_views_.end() && (!dense_rows || has_dense_rows())) return held->second.elements;
+  return {value, {.strides = strides_of(dims)}};
+}
+
+void Lowering::release_view(ir::ValueId value) {
+  const auto held = held_views_.extract(value);
+  if (!held) return;
+  const auto& [base, view] = held.mapped().elements;
+  const TensorType& type = graph.type(value);
+  const ops::View dense{.strides = strides_of(type.shape)};
+  bool is_dense = view.offset == 0;
+  for (int axis = 0; axis < type.shape.rank(); ++axis)
+    is_dense = is_dense && (type.shape[axis] == 1 || view.strides[axis] == dense.strides[axis]);
+  const ir::ValueId from = slot(base);
+  const ir::ValueId to = slot(value);
+  if (is_dense && storage_.try_alias(to, from)) return;
+  const StridedCopy copy(*this, type.shape, element_size(type), view, dense);
+  append({.kernel = copy.name(),
+          .origins = held.mapped().origins,
+          .bytes = 2 * static_cast<std::int64_t>(type.byte_size())},
+         {{from}, {to}, [copy](const Frame& frame) { copy(frame.input(0), frame.output()); }});
 }
 
 void Lowering::add_layer(const Fusion& fusion, std::shared_ptr<Layer> layer) {
@@ -190,6 +216,7 @@ void Lowering::release_layers() {
 std::unique_ptr<const backend::Executable> Lowering::finish() {
   release_layers();
   for (const ir::Output& output : graph.outputs()) {
+    release_view(output.value);
     if (is_flipped(output.value))
       add_flip(slots_[output.value], output.value, graph.type(output.value).byte_size());
   }

@@ -5,7 +5,7 @@
 
 #include "backend/storage.h"
 #include "backends/cpu/kernels/table.h"
-#include "ops/common.h"
+#include "ops/view.h"
 
 namespace ulna::cpu {
 
@@ -74,6 +74,12 @@ struct Fusion {
   }
 };
 
+/// A value's elements where they lie in another's memory.
+struct Strided {
+  ir::ValueId base;
+  ops::View view;
+};
+
 class Layer;
 
 class Lowering {
@@ -103,8 +109,12 @@ class Lowering {
   void add_step(backend::StepInfo info, Step step);
   /// Layers are held back, so that consecutive ones can become one step.
   void add_layer(const Fusion& fusion, std::shared_ptr<Layer> layer);
-  /// Gives `view` the bytes of `value`, without a copy where that can be done.
-  void add_alias(const Fusion& fusion, ir::ValueId view, ir::ValueId value);
+  /// Leaves the fusion's result where it lies. It is copied out only if a step needs it dense.
+  void add_view(const Fusion& fusion, const Strided& elements);
+  /// For steps that take strides: the value without that copy. With `dense_rows`, only if its last axis is
+  /// dense.
+  Strided strided(ir::ValueId value, bool dense_rows = false) const;
+  ir::ValueId add_buffer(std::size_t size) { return storage_.add_buffer(size); }
   /// Has the step read a constant from `stand_in`, which it returns as an operand.
   ir::ValueId add_constant(backend::PackedWeights stand_in);
 
@@ -116,7 +126,13 @@ class Lowering {
     std::shared_ptr<Layer> layer;
   };
 
+  struct HeldView {
+    Strided elements;
+    ir::Origins origins;
+  };
+
   void release_layers();
+  void release_view(ir::ValueId value);
   void append(backend::StepInfo info, Step step);
   void add_flip(ir::ValueId from, ir::ValueId to, std::size_t size);
   /// Where steps read and write a value, which for an input, output or constant may be a converted copy.
@@ -127,6 +143,7 @@ class Lowering {
   std::vector<ir::ValueId> slots_;
   backend::StoragePlanner storage_;
   std::vector<HeldLayer> held_layers_;
+  std::unordered_map<ir::ValueId, HeldView> held_views_;
   std::vector<Step> steps_;
   std::vector<ir::ValueId> scratches_;
   std::vector<std::shared_ptr<const void>> constants_;

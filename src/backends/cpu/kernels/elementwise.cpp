@@ -143,6 +143,26 @@ void dequantize(const MapArgs& shared) {
   }
 }
 
+void widen_halves(const MapArgs& shared) {
+  using Halves = std::uint16_t __attribute__((vector_size(vector_size / 2)));
+  const MapArgs args = shared;
+  for (Size row = 0; row < args.rows; ++row) {
+    for (Size column = 0; column < args.columns; column += lanes) {
+      const Size count = smaller(args.columns - column, lanes);
+      const auto loaded =
+          Part(count * 2).load<U32>(at(args.input.data, row * args.input.stride + column * 2));
+      const U32 bits = __builtin_convertvector(load<Halves>(&loaded), U32);
+      const U32 shifted = (bits & 0x7fffU) << 13;
+      // A subnormal is an integer times 2^-24. The rest need only their exponent's bias changed.
+      const U32 normal = shifted + (shifted >= 0x0f800000U ? U32{} + 0x70000000U : U32{} + 0x38000000U);
+      const U32 magnitude =
+          shifted < 0x00800000U ? as<U32>(to_float(as<I32>(bits & 0x3ffU)) * 0x1p-24F) : normal;
+      Part(count * 4).store(at(args.output.data, row * args.output.stride + column * 4),
+                            magnitude | (bits & 0x8000U) << 16);
+    }
+  }
+}
+
 template <ZipFunction function>
 ULNA_INLINE F32 zip_vectors(F32 a, F32 b) {
   switch (function) {
@@ -241,6 +261,7 @@ void install_elementwise(Kernels& kernels) {
   install<flip_sign>(kernels.flip_sign, "flip sign");
   install<copy>(kernels.copy, "copy");
   install<lstm_cell>(kernels.lstm_cell, "lstm f32");
+  install<widen_halves>(kernels.widen_halves, "widen f16");
   install<add_bytes>(kernels.add_bytes, "add i8");
   install<multiply_bytes>(kernels.multiply_bytes, "multiply i8");
 }

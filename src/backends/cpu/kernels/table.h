@@ -357,6 +357,8 @@ struct KernelSet {
   Kernel<MapArgs> map[static_cast<int>(MapFunction::count)];
   Kernel<MapArgs> quantize;
   Kernel<MapArgs> dequantize;
+  /// From f16 to f32.
+  Kernel<MapArgs> widen_halves;
   Kernel<MapArgs> look_up;
   Kernel<MapArgs> flip_sign;
   /// Of bytes. Quicker than memcpy for short rows.

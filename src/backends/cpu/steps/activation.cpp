@@ -41,6 +41,8 @@ constexpr auto all_bytes = [] {
 
 }  // namespace
 
+Tensor every_byte(const TensorType& type) { return Tensor::borrow(type, all_bytes.data()); }
+
 bool Activation::can_follow(const ir::Graph& graph, const ir::Node& node) {
   const auto* unary = node.op.as<ops::Unary>();
   if (unary == nullptr && !node.op.is<ops::Clamp>() && !node.op.is<ops::Recode>()) return false;
@@ -55,7 +57,7 @@ Activation::Activation(const Lowering& lowering, const ir::Node* node) {
   const TensorType x = lowering.type(node->inputs[0]);
   MapFunction function = MapFunction::clamp;
   if (x.quantization) {
-    const Tensor every_input = Tensor::borrow(ops::Encoding::of(x).with_shape({256}), all_bytes.data());
+    const Tensor every_input = every_byte(ops::Encoding::of(x).with_shape({256}));
     table_ = Tensor(ops::Encoding::of(lowering.type(node->outputs[0])).with_shape({256}));
     node->op.reference({&every_input, 1}, {&table_, 1});
   } else if (const auto* unary = node->op.as<ops::Unary>()) {

@@ -27,6 +27,10 @@ class Activation {
   Tensor table_;
 };
 
+/// Every byte in the order of its bit pattern, as a tensor of this type, from which the reference makes a
+/// table.
+Tensor every_byte(const TensorType& type);
+
 /// A quantized addition or subtraction as the kernels take it.
 ByteSum byte_sum(const TensorType& a, const TensorType& b, const TensorType& result,
                  const ops::Bounds& bounds, bool subtract = false);

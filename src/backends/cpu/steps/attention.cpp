@@ -13,7 +13,7 @@ namespace {
 /// softmax, so that their scores never leave the cache.
 class Attention {
  public:
-  Attention(const Lowering& lowering, const Fusion& fusion)
+  Attention(const Lowering& lowering, const Fusion& fusion, const ops::View& result)
       : kernels_(lowering.kernels),
         scale_(fusion.op<ops::Attention>().scale),
         heads_(batch_of(lowering.shape(fusion.input(0))).elements()),
@@ -23,13 +23,17 @@ class Attention {
         value_size_(lowering.shape(fusion.input(2))[3]),
         key_panels_(kernels_, keys_),
         value_panels_(kernels_, value_size_),
-        mask_(fusion.input(3) != ir::none ? lowering.shape(fusion.input(3)) : Shape{},
-              lowering.shape(fusion.input(0))),
+        operands_{operand(lowering, fusion, 0), operand(lowering, fusion, 1), operand(lowering, fusion, 2),
+                  operand(lowering, fusion, 3)},
+        result_(lowering.shape(fusion.output()), result, lowering.shape(fusion.output())),
         threads_(lowering.threads_for(heads_ * (queries_ + 8) * keys_ * (size_ + value_size_) /
                                       kernels_.lanes / 2)),
         strips_(
             std::min(heads_ % threads_ == 0 ? 1 : divide_up<Size>(Size{2} * threads_, heads_), queries_)) {}
 
+  std::vector<ir::ValueId> inputs() const {
+    return {operands_[0].base, operands_[1].base, operands_[2].base, operands_[3].base};
+  }
   int threads() const { return threads_; }
   std::int64_t operations() const { return 2 * heads_ * queries_ * keys_ * (size_ + value_size_); }
   std::size_t scratch_size() const { return scores_offset() + block_rows * score_row(); }
@@ -40,31 +44,34 @@ class Attention {
       std::byte* keys = frame.scratch(thread);
       std::byte* values = keys + values_offset();
       const MutableRows scores{keys + scores_offset(), score_row()};
-      pack(key_panels_, {frame.input(1) + head * keys_ * size_ * 4, size_ * 4}, true, size_, keys);
-      pack(value_panels_, {frame.input(2) + head * keys_ * value_size_ * 4, value_size_ * 4}, false, keys_,
-           values);
+      const auto rows_of = [&](std::size_t index, Size row) {
+        return operands_[index].matrices.rows(frame.input(index), head, row);
+      };
+      pack(key_panels_, rows_of(1, 0), true, size_, keys);
+      pack(value_panels_, rows_of(2, 0), false, keys_, values);
       const Interval strip = Interval{0, queries_}.piece(task % strips_, strips_);
       for (Size first = strip.first; first < strip.end; first += block_rows) {
         const Size rows = std::min(block_rows, strip.end - first);
-        const Size row = head * queries_ + first;
-        multiply(plain_rows(frame.input(0) + row * size_ * 4, size_ * 4, size_), rows, key_panels_, keys,
-                 scores);
-        const std::byte* mask =
-            frame.input(3) != nullptr ? frame.input(3) + mask_(head) + first * mask_.row_stride() : nullptr;
+        const Rows queries = rows_of(0, first);
+        multiply(plain_rows(queries.data, queries.stride, size_), rows, key_panels_, keys, scores);
         kernels_.softmax({.input = {scores.data, scores.stride},
                           .output = scores,
                           .rows = rows,
                           .columns = keys_,
                           .parameter = scale_,
-                          .mask = {mask, mask_.row_stride()}});
+                          .mask = rows_of(3, first)});
         multiply(plain_rows(scores.data, scores.stride, keys_), rows, value_panels_, values,
-                 {frame.output() + row * value_size_ * 4, value_size_ * 4});
+                 {frame.output() + result_.offset(head, first), result_.row_stride()});
       }
     });
   }
 
  private:
   static constexpr Size block_rows = 24;
+
+  static MatrixOperand operand(const Lowering& lowering, const Fusion& fusion, std::size_t index) {
+    return MatrixOperand::of(lowering, fusion.input(index), lowering.shape(fusion.output()));
+  }
 
   Size values_offset() const { return size_ * key_panels_.padded_columns() * 4; }
   Size scores_offset() const { return values_offset() + keys_ * value_panels_.padded_columns() * 4; }
@@ -96,7 +103,8 @@ class Attention {
   Size value_size_;
   Panels key_panels_;
   Panels value_panels_;
-  BatchOffsets mask_;
+  std::array<MatrixOperand, 4> operands_;
+  Matrices result_;
   int threads_;
   /// Of one head's queries.
   Size strips_;
@@ -114,14 +122,17 @@ std::string refuse_attention(const ir::Graph& graph, const ir::Node& node) {
 }
 
 void lower_attention(Lowering& lowering, const Fusion& fusion) {
-  const Attention attention(lowering, fusion);
+  // The result is written with its heads side by side, as the next layer nearly always wants it.
+  const Shape& shape = lowering.shape(fusion.output());
+  ops::View result{.strides = strides_of({shape[0], shape[2], shape[1], shape[3]})};
+  std::swap(result.strides[1], result.strides[2]);
+  const ir::ValueId buffer = lowering.add_buffer(lowering.graph.type(fusion.output()).byte_size());
+  const Attention attention(lowering, fusion, result);
   backend::StepInfo info = lowering.describe(fusion, "attention f32");
   info.operations = attention.operations();
-  lowering.add_step(std::move(info), {{fusion.input(0), fusion.input(1), fusion.input(2), fusion.input(3)},
-                                      {fusion.output()},
-                                      attention,
-                                      attention.scratch_size(),
-                                      attention.threads()});
+  lowering.add_step(std::move(info),
+                    {attention.inputs(), {buffer}, attention, attention.scratch_size(), attention.threads()});
+  lowering.add_view(fusion, {buffer, result});
 }
 
 constexpr std::array rules{Rule{ops::Attention::name, refuse_attention, lower_attention}};

@@ -1,30 +1,45 @@
 // The axes before the last two, over which matrices are stacked.
 #pragma once
 
-#include "backends/cpu/kernels/table.h"
-#include "core/shape.h"
+#include "backends/cpu/lowering.h"
 
 namespace ulna::cpu {
 
 inline Shape batch_of(const Shape& shape) { return sub_shape(shape, 0, shape.rank() - 2); }
 
-/// The offset of the `matrix`th matrix of a result, in an operand that broadcasts to it.
-class BatchOffsets {
+/// Finds the matrices of a float operand that broadcasts to a result.
+class Matrices {
  public:
-  BatchOffsets(const Shape& operand, const Shape& result)
-      : batch_(batch_of(result)), strides_(broadcast_strides(operand, result)) {}
+  Matrices(const Shape& shape, const ops::View& view, const Shape& result)
+      : batch_(batch_of(result)), view_{view.offset, broadcast_strides(shape, view.strides, result)} {}
 
-  Size operator()(Size matrix) const {
-    Size offset = 0;
+  /// In bytes: where the result's `matrix`th matrix has this row.
+  Size offset(Size matrix, Size row = 0) const {
+    Size elements = view_.offset + row * view_.strides[batch_.rank()];
     for (int axis = batch_.rank() - 1; axis >= 0; matrix /= batch_[axis--])
-      offset += matrix % batch_[axis] * strides_[axis];
-    return offset * 4;
+      elements += matrix % batch_[axis] * view_.strides[axis];
+    return elements * 4;
   }
-  Size row_stride() const { return strides_[batch_.rank()] * 4; }
+  Size row_stride() const { return view_.strides[batch_.rank()] * 4; }
+  Rows rows(const std::byte* base, Size matrix, Size row = 0) const {
+    return {base == nullptr ? nullptr : base + offset(matrix, row), row_stride()};
+  }
 
  private:
   Shape batch_;
-  PerAxis strides_;
+  ops::View view_;
+};
+
+/// An operand as a step reads it: in place, as long as its rows are dense.
+struct MatrixOperand {
+  static MatrixOperand of(const Lowering& lowering, ir::ValueId value, const Shape& result) {
+    if (value == ir::none) return {value, {{}, {}, result}};
+    const Strided elements = lowering.strided(value, true);
+    return {elements.base, {lowering.shape(value), elements.view, result}};
+  }
+
+  ir::ValueId base;
+  Matrices matrices;
 };
 
 }  // namespace ulna::cpu

@@ -1,6 +1,7 @@
 #include "backends/cpu/steps/activation.h"
 #include "backends/cpu/steps/nest.h"
 #include "backends/cpu/steps/rules.h"
+#include "backends/cpu/steps/scalar.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
 #include "ops/products.h"
@@ -43,7 +44,7 @@ std::string refuse_activation(const ir::Graph& graph, const ir::Node& node) {
 
 void lower_activation(Lowering& lowering, const Fusion& fusion) {
   const Activation activation(lowering, fusion.node);
-  if (activation.is_identity()) return lowering.add_alias(fusion, fusion.output(), fusion.input(0));
+  if (activation.is_identity()) return lowering.add_view(fusion, lowering.strided(fusion.input(0)));
   add_map_step(
       lowering, fusion, activation.kernel_name(),
       [activation](Rows input, MutableRows output, Size count) { activation(input, output, 1, count); });
@@ -68,7 +69,7 @@ void lower_recode(Lowering& lowering, const Fusion& fusion) {
 
 void lower_reinterpret(Lowering& lowering, const Fusion& fusion) {
   if (lowering.is_flipped(fusion.input(0)) == lowering.is_flipped(fusion.output())) {
-    lowering.add_alias(fusion, fusion.output(), fusion.input(0));
+    lowering.add_view(fusion, lowering.strided(fusion.input(0)));
   } else {
     add_map_step(lowering, fusion, lowering.kernels.flip_sign);
   }
@@ -89,17 +90,21 @@ std::optional<ZipFunction> zip_function(ops::BinaryFunction function) {
   }
 }
 
-std::string refuse_binary(const ir::Graph& graph, const ir::Node& node) {
-  const ops::BinaryFunction function = node.op.as<ops::Binary>()->function;
-  const std::optional<ZipFunction> zip = zip_function(function);
+bool has_zip_kernel(const ir::Graph& graph, const ir::Node& node) {
+  const std::optional<ZipFunction> zip = zip_function(node.op.as<ops::Binary>()->function);
   const TensorType& b = graph.type(node.inputs[1]);
-  if (zip && unless_f32_or_bytes(graph, node).empty() &&
-      (is_f32(b) || (is_quantized_byte(b) && *zip <= ZipFunction::multiply)))
-    return "";
-  return text("no kernel for {} on {}", function, b.dtype);
+  return zip && unless_f32_or_bytes(graph, node).empty() &&
+         (is_f32(b) || (is_quantized_byte(b) && *zip <= ZipFunction::multiply));
+}
+
+std::string refuse_binary(const ir::Graph& graph, const ir::Node& node) {
+  if (has_zip_kernel(graph, node) || has_binary_loop(graph, node)) return "";
+  return text("no kernel for {} on {}", node.op.as<ops::Binary>()->function,
+              graph.type(node.inputs[1]).dtype);
 }
 
 void lower_binary(Lowering& lowering, const Fusion& fusion) {
+  if (!has_zip_kernel(lowering.graph, *fusion.node)) return lower_binary_loop(lowering, fusion);
   const auto& op = fusion.op<ops::Binary>();
   const TensorType a = lowering.type(fusion.input(0));
   const TensorType b = lowering.type(fusion.input(1));

@@ -65,19 +65,20 @@ void lower_with_packing(Lowering& lowering, const Fusion& fusion) {
   const Size tasks = batch_of(result).elements() * panels.size();
   const int threads = lowering.threads_for(tasks * (rows + 8) * depth * panels.widest() / kernels.lanes / 2);
 
+  const auto a = MatrixOperand::of(lowering, fusion.input(0), result);
+  const auto b = MatrixOperand::of(lowering, fusion.input(1), result);
   auto run = [=, &kernels, transposed = op.transpose_b, range = float_range(op.bounds),
-              activation = Activation(lowering, fusion.activation),
-              a = BatchOffsets(lowering.shape(fusion.input(0)), result),
-              b = BatchOffsets(lowering.shape(fusion.input(1)), result)](const Frame& frame) {
+              activation = Activation(lowering, fusion.activation)](const Frame& frame) {
     parallel_for(tasks, threads, [&](std::int64_t task, int thread) {
       const Size matrix = task / panels.size();
       const Panel panel = panels[task % panels.size()];
-      pack_panel(kernels, {frame.input(1) + b(matrix), (transposed ? depth : columns) * 4}, transposed, depth,
-                 panel, frame.scratch(thread));
+      pack_panel(kernels, b.matrices.rows(frame.input(1), matrix), transposed, depth, panel,
+                 frame.scratch(thread));
       const MutableRows output{frame.output() + (matrix * rows * columns + panel.first_column) * 4,
                                columns * 4};
-      GemmArgs args = plain_gemm(plain_rows(frame.input(0) + a(matrix), depth * 4, depth), rows, panel,
-                                 frame.scratch(thread), output);
+      GemmArgs args =
+          plain_gemm(plain_rows(frame.input(0) + a.matrices.offset(matrix), a.matrices.row_stride(), depth),
+                     rows, panel, frame.scratch(thread), output);
       args.bias = padded_bias ? padded_bias.get() + panel.first_column * 4 : nullptr;
       args.real.range = range;
       kernels.gemm_floats[panel.vectors - 1](args);
@@ -85,7 +86,7 @@ void lower_with_packing(Lowering& lowering, const Fusion& fusion) {
     });
   };
   lowering.add_step(lowering.describe(fusion, "pack + gemm f32"),
-                    {{fusion.input(0), fusion.input(1)},
+                    {{a.base, b.base},
                      {fusion.output()},
                      std::move(run),
                      static_cast<std::size_t>(depth * panels.widest() * 4),

@@ -16,24 +16,40 @@ Size element_of(const Lowering& lowering, const Fusion& fusion) {
   return element_size(lowering.graph.type(fusion.output()));
 }
 
+/// The strides with which `shape` reads the same elements in the same order, if there are any.
+std::optional<PerAxis> reshaped_strides(const Shape& from, const PerAxis& strides, const Shape& shape) {
+  PerAxis result{};
+  // From the innermost axis outwards: a run of evenly spaced elements that new axes have not yet taken.
+  Size run = 1;
+  Size stride = 1;
+  int next = from.rank() - 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    for (; run % shape[axis] != 0; run *= from[next--]) {
+      if (run == 1) stride = strides[next];
+      if (from[next] > 1 && strides[next] != stride * run) return std::nullopt;
+    }
+    result[axis] = stride;
+    stride *= shape[axis];
+    run /= shape[axis];
+  }
+  return result;
+}
+
 void lower_reshape(Lowering& lowering, const Fusion& fusion) {
-  lowering.add_alias(fusion, fusion.output(), fusion.input(0));
+  const Shape& shape = lowering.shape(fusion.output());
+  const Strided x = lowering.strided(fusion.input(0));
+  const std::optional<PerAxis> strides =
+      reshaped_strides(lowering.shape(fusion.input(0)), x.view.strides, shape);
+  lowering.add_view(
+      fusion, strides ? Strided{x.base, {x.view.offset, *strides}} : Strided{fusion.input(0), dense(shape)});
 }
 
 template <typename T>
 void lower_view(Lowering& lowering, const Fusion& fusion) {
-  const Shape& shape = lowering.shape(fusion.output());
-  const Shape& source = lowering.shape(fusion.input(0));
-  const ops::View view = fusion.op<T>().view(source, shape, lowering.graph.constants_of(*fusion.node));
-  bool keeps_order = source.elements() == shape.elements();
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    keeps_order = keeps_order && (shape[axis] == 1 || view.strides[axis] == dense(shape).strides[axis]);
-  if (keeps_order) return lower_reshape(lowering, fusion);
-  const StridedCopy copy(lowering, shape, element_of(lowering, fusion), view, dense(shape));
-  lowering.add_step(lowering.describe(fusion, copy.name()),
-                    {{fusion.input(0)}, {fusion.output()}, [copy](const Frame& frame) {
-                       copy(frame.input(0), frame.output());
-                     }});
+  const Strided x = lowering.strided(fusion.input(0));
+  lowering.add_view(fusion, {x.base, fusion.op<T>().view(x.view, lowering.shape(fusion.input(0)),
+                                                         lowering.shape(fusion.output()),
+                                                         lowering.graph.constants_of(*fusion.node))});
 }
 
 /// A step of copies into one output, each from the input at its own position.
@@ -55,8 +71,9 @@ void lower_concat(Lowering& lowering, const Fusion& fusion) {
   for (const ir::ValueId input : fusion.node->inputs) {
     const Shape& piece = lowering.shape(input);
     if (piece[axis] == 0) continue;
-    inputs.push_back(input);
-    copies.emplace_back(lowering, piece, element_of(lowering, fusion), dense(piece), place);
+    const Strided elements = lowering.strided(input);
+    inputs.push_back(elements.base);
+    copies.emplace_back(lowering, piece, element_of(lowering, fusion), elements.view, place);
     place.offset += piece[axis] * place.strides[axis];
   }
   add_copies(lowering, fusion, "concat", std::move(inputs), std::move(copies));
@@ -147,7 +164,22 @@ std::string refuse_gather(const ir::Graph& graph, const ir::Node& node) {
              : text("no kernel for Gather with {} indices", indices);
 }
 
+/// A gather of one fixed index is a view, which is how exporters spell an unbinding.
+bool try_lower_as_view(Lowering& lowering, const Fusion& fusion) {
+  const Tensor indices = lowering.constant(fusion.input(1));
+  if (!indices || indices.shape().rank() > 0) return false;
+  const Shape& shape = lowering.shape(fusion.input(0));
+  const int axis = resolve_axis(fusion.op<ops::Gather>().axis, shape.rank());
+  Strided x = lowering.strided(fusion.input(0));
+  x.view.offset +=
+      ops::checked_index(read<std::int64_t>(indices).front(), shape[axis]) * x.view.strides[axis];
+  std::shift_left(x.view.strides.begin() + axis, x.view.strides.end(), 1);
+  lowering.add_view(fusion, x);
+  return true;
+}
+
 void lower_gather(Lowering& lowering, const Fusion& fusion) {
+  if (try_lower_as_view(lowering, fusion)) return;
   const AxisSplit split = split_at(lowering.shape(fusion.input(0)), fusion.op<ops::Gather>().axis);
   const Size size = split.inner * element_of(lowering, fusion);
   const Size count = lowering.shape(fusion.input(1)).elements();
