@@ -23,7 +23,7 @@ need_packages() {
 
 need_compiler() {
   need_packages g++ cmake ninja-build ccache flatbuffers-compiler libflatbuffers-dev libprotozero-dev libfmt-dev \
-    nlohmann-json3-dev libcli11-dev libstb-dev
+    nlohmann-json3-dev libcli11-dev libstb-dev libxxhash-dev
 }
 
 # need_environment FOLDER REQUIREMENTS [PIP OPTION...] keeps a virtual environment in step with its list.

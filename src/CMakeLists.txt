@@ -13,7 +13,6 @@ foreach(schema IN LISTS schemas)
                      COMMAND ${ULNA_FLATC} --cpp --scoped-enums -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
   list(APPEND schema_headers ${header})
 endforeach()
-add_custom_target(ulna_schemas DEPENDS ${schema_headers})
 
 # For the library's own sources and their tests. Without -ffp-contract=off compilers fuse multiply and add
 # unasked, and quantized results would differ between machines.
@@ -26,7 +25,6 @@ target_link_libraries(ulna_internal INTERFACE ulna_header_libraries ulna_warning
 find_package(Threads REQUIRED)
 add_library(ulna STATIC ${sources})
 add_library(ulna::ulna ALIAS ulna)
-add_dependencies(ulna ulna_schemas)
 target_include_directories(ulna PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(ulna PUBLIC cxx_std_20)
 target_compile_options(ulna PRIVATE -fno-semantic-interposition)
@@ -37,3 +35,11 @@ target_precompile_headers(ulna PRIVATE <chrono> <cmath> <filesystem> <functional
 set_source_files_properties(core/types.cpp PROPERTIES COMPILE_DEFINITIONS ULNA_VERSION="${PROJECT_VERSION}"
                             SKIP_PRECOMPILE_HEADERS ON)
 add_subdirectory(backends/cpu/kernels)
+
+# Entries of the disk cache are keyed by the sources that may have made them, so that no build trusts another's.
+file(GLOB_RECURSE makers CONFIGURE_DEPENDS backend/* backends/* core/*)
+add_custom_command(OUTPUT ${generated}/source_hash.h DEPENDS ${makers} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} "-DFILES=${makers}" -DOUTPUT=${generated}/source_hash.h
+                           -P ${PROJECT_SOURCE_DIR}/cmake/source_hash.cmake)
+add_custom_target(ulna_generated DEPENDS ${schema_headers} ${generated}/source_hash.h)
+add_dependencies(ulna ulna_generated)

@@ -11,7 +11,8 @@ target_link_libraries(ulna_tests PRIVATE ulna::ulna ulna_internal ulna_googletes
 target_precompile_headers(ulna_tests PRIVATE support/models.h)
 
 include(GoogleTest)
-gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                     PROPERTIES ENVIRONMENT ULNA_CACHE=off)
 
 get_property(instruction_sets GLOBAL PROPERTY ULNA_INSTRUCTION_SETS)
 foreach(name IN LISTS instruction_sets)

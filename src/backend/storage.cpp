@@ -31,10 +31,11 @@ void StoragePlanner::touch(ir::ValueId value, std::size_t step) {
   slot.last_step = std::max(slot.last_step, step);
 }
 
-bool StoragePlanner::try_alias(ir::ValueId view, ir::ValueId value) {
+bool StoragePlanner::try_alias(ir::ValueId view, ir::ValueId value, std::size_t offset) {
   const ir::ValueId owner = owner_of(value);
   if (slots_[view].location.region == Region::workspace) {
     slots_[view].owner = owner;
+    slots_[view].offset = slots_[value].offset + offset;
   } else if (slots_[owner].location.region == Region::workspace && slots_[owner].size == slots_[view].size) {
     slots_[owner].owner = view;
   } else {
@@ -78,7 +79,10 @@ std::size_t StoragePlanner::finish() {
 }
 
 Location StoragePlanner::location(ir::ValueId value) const {
-  return value == ir::none ? Location{} : slots_[owner_of(value)].location;
+  if (value == ir::none) return {};
+  Location location = slots_[owner_of(value)].location;
+  location.offset += slots_[value].offset;
+  return location;
 }
 
 }  // namespace ulna::backend

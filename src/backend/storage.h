@@ -24,7 +24,7 @@ struct Location {
       case Region::workspace: return context.workspace + offset;
       case Region::fixed: break;
     }
-    return const_cast<std::byte*>(fixed);
+    return const_cast<std::byte*>(fixed) + offset;
   }
 };
 
@@ -35,8 +35,8 @@ class StoragePlanner {
   explicit StoragePlanner(const ir::Graph& graph);
 
   void touch(ir::ValueId value, std::size_t step);
-  /// Makes `view` another name for the first bytes of `value`. Fails if that would take a copy.
-  bool try_alias(ir::ValueId view, ir::ValueId value);
+  /// Makes `view` another name for the bytes of `value` from `offset` on. Fails if that would take a copy.
+  bool try_alias(ir::ValueId view, ir::ValueId value, std::size_t offset = 0);
   /// Further places, which are then named like values: a buffer, one for one step alone, and a constant.
   ir::ValueId add_buffer(std::size_t size);
   ir::ValueId add_scratch(std::size_t size, std::size_t step);
@@ -51,6 +51,8 @@ class StoragePlanner {
     ir::ValueId owner;
     Location location;
     std::size_t size;
+    /// Within its owner.
+    std::size_t offset = 0;
     std::size_t first_step = SIZE_MAX;
     std::size_t last_step = 0;
   };

@@ -20,6 +20,36 @@ bool WeightStore::Source::is(const Tensor& tensor) const {
 
 PackedWeights WeightStore::get(ir::Tensors sources, std::string_view layout, std::size_t size,
                                FunctionRef<void(std::byte*)> pack) {
+  return find_or_make(sources, layout, size, [&] { return pack_anew(size, pack); });
+}
+
+PackedWeights WeightStore::get_cached(const Tensor& source, std::string_view layout, std::size_t size,
+                                      FunctionRef<void(std::byte*)> pack) {
+  // Anything smaller is packed in less time than a file takes.
+  constexpr std::size_t smallest = std::size_t{256} << 10;
+  if (!disk_ || size < smallest) return get({&source, 1}, layout, size, pack);
+  return find_or_make({&source, 1}, layout, size, [&]() -> PackedWeights {
+    const Quantization& quantization = source.quantization();
+    CacheKey key;
+    key.add(text("{} of {}", layout, source.type())).add(source.bytes());
+    key.add(std::as_bytes(quantization.scales())).add(std::as_bytes(quantization.zero_points()));
+    if (const std::optional<SharedBytes> found = disk_->find(key); found && found->bytes.size() == size)
+      return {found->owner, found->bytes.data()};
+    PackedWeights packed = pack_anew(size, pack);
+    disk_->store(key, {packed.get(), size});
+    return packed;
+  });
+}
+
+PackedWeights WeightStore::pack_anew(std::size_t size, FunctionRef<void(std::byte*)> pack) {
+  const std::shared_ptr<std::byte> packed = carve(size);
+  std::memset(packed.get(), 0, size);
+  pack(packed.get());
+  return packed;
+}
+
+PackedWeights WeightStore::find_or_make(ir::Tensors sources, std::string_view layout, std::size_t size,
+                                        FunctionRef<PackedWeights()> make) {
   const std::scoped_lock lock(mutex_);
   const std::byte* key = sources.empty() ? nullptr : sources[0].bytes().data();
   for (auto [found, last] = entries_.equal_range(key); found != last; ++found) {
@@ -30,9 +60,7 @@ PackedWeights WeightStore::get(ir::Tensors sources, std::string_view layout, std
   // Sweeping whenever the store has grown by half bounds both the waste and the time spent sweeping.
   if (size_ > size_after_sweep_ + size_after_sweep_ / 2) drop_orphans();
 
-  const std::shared_ptr<std::byte> packed = carve(size);
-  std::memset(packed.get(), 0, size);
-  pack(packed.get());
+  PackedWeights packed = make();
   for (const Tensor& source : sources) release_file_pages(source);
   entries_.emplace(
       key, Entry{std::vector<Source>(sources.begin(), sources.end()), std::string(layout), packed, size});

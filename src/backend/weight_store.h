@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "backend/disk_cache.h"
 #include "core/function_ref.h"
 #include "graph/ref.h"
 
@@ -18,6 +19,11 @@ class WeightStore {
   /// go.
   PackedWeights get(ir::Tensors sources, std::string_view layout, std::size_t size,
                     FunctionRef<void(std::byte*)> pack);
+
+  /// The same for bytes that take long to make, and so are also kept on disk. There `layout` stands for all
+  /// that the packing depends on besides the source, the instruction set included.
+  PackedWeights get_cached(const Tensor& source, std::string_view layout, std::size_t size,
+                           FunctionRef<void(std::byte*)> pack);
 
   /// The bytes that the store holds.
   std::size_t size() const;
@@ -42,10 +48,14 @@ class WeightStore {
     std::size_t size;
   };
 
+  PackedWeights find_or_make(ir::Tensors sources, std::string_view layout, std::size_t size,
+                             FunctionRef<PackedWeights()> make);
+  PackedWeights pack_anew(std::size_t size, FunctionRef<void(std::byte*)> pack);
   std::shared_ptr<std::byte> carve(std::size_t size);
   void drop_orphans();
 
   mutable std::mutex mutex_;
+  std::optional<DiskCache> disk_ = DiskCache::from_environment();
   /// By the address of the first source.
   std::unordered_multimap<const std::byte*, Entry> entries_;
   std::shared_ptr<std::byte> block_;

@@ -7,7 +7,9 @@
 
 #include <system_error>
 
+#include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/memory.h"
 
 namespace ulna {
 namespace {
@@ -30,7 +32,7 @@ struct OpenFile {
 
 }  // namespace
 
-SharedBytes map_file(const std::filesystem::path& path) {
+SharedBytes map_file(const std::filesystem::path& path, Paging paging) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const OpenFile file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   struct stat status{};
@@ -42,19 +44,26 @@ SharedBytes map_file(const std::filesystem::path& path) {
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return {};
 
-  const void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor, 0);
+  const void* address =
+      mmap(nullptr, size, PROT_READ, MAP_PRIVATE | (paging == Paging::resident ? MAP_POPULATE : 0),
+           file.descriptor, 0);
   if (address == MAP_FAILED) fail_to_read(path, std::generic_category().message(errno));
   return {{static_cast<const std::byte*>(address), size}, std::shared_ptr<const void>(address, Unmap{size})};
 }
 
 void release_file_pages(const Tensor& tensor) {
-  if (std::get_deleter<Unmap>(tensor.owner()) == nullptr) return;
+  const Unmap* mapping = std::get_deleter<Unmap>(tensor.owner());
   static const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::span<const std::byte> bytes = tensor.bytes();
-  const std::size_t before = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size;
-  if (bytes.size() >= page_size) {
-    madvise(const_cast<std::byte*>(bytes.data() - before), before + bytes.size(), MADV_DONTNEED);
-  }
+  if (mapping == nullptr || bytes.size() < page_size) return;
+  // Reading a page may have brought in a huge page's worth around it, which is worth undoing for a large
+  // tensor.
+  const std::size_t unit = bytes.size() >= huge_page_size / 8 ? huge_page_size : page_size;
+  auto* file = static_cast<std::byte*>(const_cast<void*>(tensor.owner().get()));
+  const auto offset = static_cast<std::size_t>(bytes.data() - file);
+  const std::size_t first = offset / unit * unit;
+  madvise(file + first, std::min(round_up(offset + bytes.size(), unit), mapping->size) - first,
+          MADV_DONTNEED);
 }
 
 }  // namespace ulna

@@ -14,8 +14,11 @@ struct SharedBytes {
   std::shared_ptr<const void> owner;
 };
 
+/// Whether a file's pages come as they are read, or all at once .
+enum class Paging { on_demand, resident };
+
 /// Maps a whole regular file.
-SharedBytes map_file(const std::filesystem::path& path);
+SharedBytes map_file(const std::filesystem::path& path, Paging paging = Paging::on_demand);
 
 /// If the tensor views a mapped file, lets go of its pages. They come back from the file if they are read
 /// again.

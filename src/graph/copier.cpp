@@ -6,7 +6,7 @@ Ref Copier::operator[](ValueId value) {
   if (value == none) return {};
   const Value& original = from_.value(value);
   if (copies_[value] == none && original.constant)
-    bind(value, to_.constant(original.constant, original.name));
+    bind(value, to_.constant(original.constant, names_ == Names::keep ? original.name : std::string()));
   return to_.ref(copies_[value]);
 }
 
@@ -22,7 +22,8 @@ void Copier::end_node(const Node& node, const Refs& outputs) {
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     const Ref copy = outputs.at(i);
     bind(node.outputs[i], copy);
-    if (to_.value(copy.id()).name.empty()) to_.set_name(copy, from_.value(node.outputs[i]).name);
+    if (names_ == Names::keep && to_.value(copy.id()).name.empty())
+      to_.set_name(copy, from_.value(node.outputs[i]).name);
   }
 }
 

@@ -8,7 +8,11 @@ namespace ulna::ir {
 /// copied when they are first used, so that unused ones drop away.
 class Copier {
  public:
-  Copier(const Graph& from, Graph& to) : from_(from), to_(to), copies_(from.values().size(), none) {}
+  /// Of inner values and constants.
+  enum class Names { keep, drop };
+
+  Copier(const Graph& from, Graph& to, Names names = Names::keep)
+      : from_(from), to_(to), names_(names), copies_(from.values().size(), none) {}
 
   /// Declares that `value` of the source is `copy` in the target.
   void bind(ValueId value, Ref copy) { copies_[value] = copy.id(); }
@@ -29,6 +33,7 @@ class Copier {
  private:
   const Graph& from_;
   Graph& to_;
+  Names names_;
   std::vector<ValueId> copies_;
 };
 

@@ -31,7 +31,9 @@ struct Conv {
   std::int64_t groups = 1;
   Bounds bounds = {};
   std::optional<Encoding> result = {};
-  ULNA_FIELDS(window, layout, groups, bounds, result)
+  /// As a matmul's `may_quantize_a`, for each pixel of x.
+  bool may_quantize_x = false;
+  ULNA_FIELDS(window, layout, groups, bounds, result, may_quantize_x)
 
   Types infer(Inputs in) const;
   void reference(Tensors in, Tensors out) const;

@@ -33,25 +33,87 @@ struct Detection {
 };
 using Detections = std::vector<Detection>;
 
-void keep_best(Detections& detections, std::int64_t count) {
-  std::erase_if(detections, [](const Detection& detection) { return std::isnan(detection.score); });
-  std::ranges::stable_sort(detections, std::greater(), &Detection::score);
-  detections.resize(std::min(std::ssize(detections), count));
+/// Ties go to the lower class, and then to the lower box.
+bool is_worse(const Detection& a, const Detection& b) {
+  return std::tie(a.score, b.label, b.box) < std::tie(b.score, a.label, a.box);
+}
+
+/// Detections that are taken out best first. Few ever are, so they are not sorted.
+class Ranking {
+ public:
+  Ranking(std::int64_t capacity, std::pmr::memory_resource& memory) : heap_(&memory) {
+    heap_.reserve(capacity);
+  }
+
+  bool empty() const { return heap_.empty(); }
+  void clear() { heap_.clear(); }
+  void add(const Detection& detection) {
+    if (std::isnan(detection.score)) return;
+    heap_.push_back(detection);
+    std::ranges::push_heap(heap_, is_worse);
+  }
+  Detection take() {
+    std::ranges::pop_heap(heap_, is_worse);
+    const Detection best = heap_.back();
+    heap_.pop_back();
+    return best;
+  }
+
+ private:
+  std::pmr::vector<Detection> heap_;
+};
+
+std::int64_t most_winners(const DetectionPostProcess& op, std::int64_t boxes) {
+  return op.classes * (op.per_class ? std::min(op.most_per_class, boxes) : 1);
 }
 
 class Detector {
  public:
-  Detector(const DetectionPostProcess& op, Tensors in)
+  Detector(const DetectionPostProcess& op, const DetectionPostProcess::Arrays& arrays,
+           std::pmr::memory_resource& memory)
       : op_(op),
-        offsets_(read<float>(in[0])),
-        offsets_per_box_(in[0].shape()[2]),
-        scores_(read<float>(in[1])),
-        scores_per_box_(in[1].shape()[2]),
-        anchors_(read<float>(in[2])) {}
+        arrays_(arrays),
+        candidates_(arrays.boxes, memory),
+        winners_(most_winners(op, arrays.boxes), memory),
+        kept_(&memory) {
+    kept_.reserve(arrays.boxes);
+  }
+
+  std::int64_t list_best_of_each_class() {
+    for (std::int64_t label = 0; label < op_.classes; ++label) {
+      suppress(
+          op_.most_per_class, [&](std::size_t box) { return scored(box, label); },
+          [&](const Detection& winner) { winners_.add(winner); });
+    }
+    return list_winners(0, op_.most_detections);
+  }
+
+  std::int64_t list_best_boxes() {
+    const auto best_of = [&](std::size_t box) {
+      const float* scores = arrays_.scores + box * arrays_.scores_per_box;
+      const bool is_known = arrays_.best_scores != nullptr && !std::isnan(arrays_.best_scores[box]);
+      return Detection{box, 0,
+                       is_known ? arrays_.best_scores[box] : *std::max_element(scores, scores + op_.classes)};
+    };
+    std::int64_t count = 0;
+    suppress(op_.most_detections, best_of, [&](const Detection& winner) {
+      winners_.clear();
+      for (std::int64_t label = 0; label < op_.classes; ++label) winners_.add(scored(winner.box, label));
+      list_winners(count++ * op_.classes_per_detection, op_.classes_per_detection);
+    });
+    return count;
+  }
+
+ private:
+  Detection scored(std::size_t box, std::int64_t label) const {
+    return {box, label, arrays_.scores[box * arrays_.scores_per_box + label]};
+  }
 
   Box decode(std::size_t box) const {
-    const float* anchor = &anchors_[4 * box];
-    const auto offset = [&](int i) { return offsets_[box * offsets_per_box_ + i] / op_.scales[i]; };
+    const float* anchor = arrays_.anchors + 4 * box;
+    const auto offset = [&](int i) {
+      return arrays_.offsets[box * arrays_.offsets_per_box + i] / op_.scales[i];
+    };
     const auto centre = [&](int axis) {
       return static_cast<float>(offset(axis) * anchor[2 + axis] + anchor[axis]);
     };
@@ -61,66 +123,43 @@ class Detector {
     return {centre(0) - half(0), centre(1) - half(1), centre(0) + half(0), centre(1) + half(1)};
   }
 
-  Detections best_of_each_class() const {
-    Detections all;
-    for (std::int64_t label = 0; label < op_.classes; ++label) {
-      Detections candidates;
-      for (std::size_t box = 0; box < boxes(); ++box) candidates.push_back(scored(box, label));
-      std::ranges::copy(suppress(std::move(candidates), op_.most_per_class), std::back_inserter(all));
+  /// Calls `keep` with up to `most` of the boxes' detections, best first, that overlap no better one.
+  void suppress(std::int64_t most, const auto& detection_of, const auto& keep) {
+    candidates_.clear();
+    kept_.clear();
+    for (std::int64_t box = 0; box < arrays_.boxes; ++box) {
+      if (const Detection detection = detection_of(box); detection.score >= op_.least_score)
+        candidates_.add(detection);
     }
-    keep_best(all, op_.most_detections);
-    return all;
-  }
-
-  Detections best_boxes() const {
-    Detections candidates;
-    for (std::size_t box = 0; box < boxes(); ++box) {
-      const std::span<const float> scores = class_scores(box);
-      candidates.push_back(scored(box, std::ranges::max_element(scores) - scores.begin()));
-    }
-    return suppress(std::move(candidates), op_.most_detections);
-  }
-
-  Detections best_classes(std::size_t box) const {
-    Detections detections;
-    for (std::int64_t label = 0; label < op_.classes; ++label) detections.push_back(scored(box, label));
-    keep_best(detections, op_.classes_per_detection);
-    return detections;
-  }
-
- private:
-  std::size_t boxes() const { return anchors_.size() / 4; }
-  std::span<const float> class_scores(std::size_t box) const {
-    return std::span(scores_).first((box + 1) * scores_per_box_).last(op_.classes);
-  }
-  Detection scored(std::size_t box, std::int64_t label) const {
-    return {box, label, class_scores(box)[label]};
-  }
-
-  Detections suppress(Detections candidates, std::int64_t most) const {
-    std::erase_if(candidates, [&](const Detection& candidate) { return candidate.score < op_.least_score; });
-    keep_best(candidates, std::ssize(candidates));
-    Detections kept;
-    std::vector<Box> kept_boxes;
-    for (const Detection& candidate : candidates) {
-      if (std::ssize(kept) == most) break;
+    while (!candidates_.empty() && std::ssize(kept_) < most) {
+      const Detection candidate = candidates_.take();
       const Box box = decode(candidate.box);
-      if (std::ranges::any_of(kept_boxes,
-                              [&](const Box& other) { return overlap(other, box) > op_.most_overlap; })) {
+      if (std::ranges::any_of(kept_,
+                              [&](const Box& other) { return overlap(other, box) > op_.most_overlap; }))
         continue;
-      }
-      kept.push_back(candidate);
-      kept_boxes.push_back(box);
+      kept_.push_back(box);
+      keep(candidate);
     }
-    return kept;
+  }
+
+  std::int64_t list_winners(std::int64_t first_place, std::int64_t most) {
+    const auto [corners, labels, scores, total] = arrays_.outputs;
+    std::int64_t place = first_place;
+    for (; place < first_place + most && !winners_.empty(); ++place) {
+      const Detection winner = winners_.take();
+      const Box box = decode(winner.box);
+      std::ranges::copy(std::array{box.top, box.left, box.bottom, box.right}, corners + 4 * place);
+      labels[place] = static_cast<float>(winner.label);
+      scores[place] = winner.score;
+    }
+    return place - first_place;
   }
 
   const DetectionPostProcess& op_;
-  std::vector<float> offsets_;
-  std::size_t offsets_per_box_;
-  std::vector<float> scores_;
-  std::size_t scores_per_box_;
-  std::vector<float> anchors_;
+  const DetectionPostProcess::Arrays& arrays_;
+  Ranking candidates_;
+  Ranking winners_;
+  std::pmr::vector<Box> kept_;
 };
 
 void require_floats(Ref operand, const Shape& shape) {
@@ -150,25 +189,35 @@ Types DetectionPostProcess::infer(Inputs in) const {
 }
 
 void DetectionPostProcess::reference(Tensors in, Tensors out) const {
-  const Detector detector(*this, in);
-  const Detections winners = per_class ? detector.best_of_each_class() : detector.best_boxes();
-  std::vector<float> corners(out[0].shape().elements());
-  std::vector<float> labels(corners.size() / 4);
-  std::vector<float> scores(labels.size());
-  for (std::size_t rank = 0; rank < winners.size(); ++rank) {
-    const Box box = detector.decode(winners[rank].box);
-    std::size_t place = per_class ? rank : rank * classes_per_detection;
-    for (const Detection& detection :
-         per_class ? Detections{winners[rank]} : detector.best_classes(winners[rank].box)) {
-      std::ranges::copy(std::array{box.top, box.left, box.bottom, box.right}, &corners[4 * place]);
-      labels[place] = static_cast<float>(detection.label);
-      scores[place++] = detection.score;
-    }
-  }
-  write(out[0], corners);
-  write(out[1], labels);
-  write(out[2], scores);
-  write(out[3], Ints{std::ssize(winners)});
+  const std::vector<float> offsets = read<float>(in[0]);
+  const std::vector<float> scores = read<float>(in[1]);
+  const std::vector<float> anchors = read<float>(in[2]);
+  const Shape& shape = in[1].shape();
+  const auto output = [&](std::size_t i) { return reinterpret_cast<float*>(out[i].mutable_bytes().data()); };
+  detect({shape[1],
+          offsets.data(),
+          in[0].shape()[2],
+          scores.data() + (scores.empty() ? 0 : shape[2] - classes),
+          shape[2],
+          nullptr,
+          anchors.data(),
+          {output(0), output(1), output(2), output(3)}},
+         *std::pmr::new_delete_resource());
+}
+
+void DetectionPostProcess::detect(const Arrays& arrays, std::pmr::memory_resource& memory) const {
+  const auto [corners, labels, scores, count] = arrays.outputs;
+  const std::int64_t places = most_detections * classes_per_detection;
+  std::fill_n(corners, 4 * places, 0.0F);
+  std::fill_n(labels, places, 0.0F);
+  std::fill_n(scores, places, 0.0F);
+  Detector detector(*this, arrays, memory);
+  *count = static_cast<float>(per_class ? detector.list_best_of_each_class() : detector.list_best_boxes());
+}
+
+std::size_t DetectionPostProcess::memory_needed(std::int64_t boxes) const {
+  return (boxes + most_winners(*this, boxes)) * sizeof(Detection) + boxes * sizeof(Box) +
+         3 * alignof(std::max_align_t);
 }
 
 Types SoftSuppression::infer(Inputs in) const {

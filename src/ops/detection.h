@@ -1,6 +1,8 @@
 // The end of an object detector: decoding boxes, and thinning out those that overlap.
 #pragma once
 
+#include <memory_resource>
+
 #include "ops/common.h"
 
 namespace ulna::ops {
@@ -31,6 +33,23 @@ struct DetectionPostProcess {
 
   Types infer(Inputs in) const;
   void reference(Tensors in, Tensors out) const;
+
+  /// The operands and outputs, for `detect`.
+  struct Arrays {
+    std::int64_t boxes;
+    const float* offsets;
+    std::int64_t offsets_per_box;
+    /// From the first class that is not the background.
+    const float* scores;
+    std::int64_t scores_per_box;
+    /// Null, or each box's greatest score.
+    const float* best_scores;
+    const float* anchors;
+    std::array<float*, 4> outputs;
+  };
+  /// The work itself, which backends share. It takes at most `memory_needed` bytes from `memory`.
+  void detect(const Arrays& arrays, std::pmr::memory_resource& memory) const;
+  std::size_t memory_needed(std::int64_t boxes) const;
 };
 
 /// Non-maximum suppression of one class, in which overlap may lower a box's score rather than remove it.

@@ -15,7 +15,7 @@ inline std::int64_t saturate(std::int64_t value, int bits) {
 /// value / 2^shift, with halves rounded away from zero.
 inline std::int64_t shift_down(std::int64_t value, int shift) {
   const std::int64_t half = std::int64_t{1} << shift >> 1;
-  return value < 0 ? -((half - value) >> shift) : (half + value) >> shift;
+  return (value + half - (value < 0 && shift > 0 ? 1 : 0)) >> shift;
 }
 
 /// A positive real number, as a fraction of 31 bits and a power of two.

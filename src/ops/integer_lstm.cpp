@@ -14,11 +14,9 @@ using fixed_point::saturate;
 using fixed_point::shift_down;
 using Row = std::span<const std::int64_t>;
 
-// A gate's activation takes 3 integer bits and 12 fraction bits.
-constexpr int gate_integer_bits = 3;
-constexpr float gate_scale = 0x1p-12F;
+constexpr float gate_scale = IntegerLstmUnit::gate_scale;
 
-int cell_integer_bits(const Quantization& cell) {
+int integer_bits_of(const Quantization& cell) {
   const int bits = 15 + std::ilogb(cell.scale() * std::numbers::sqrt2);
   require_supported(bits >= 0 && bits <= 6 && std::abs(std::ldexp(cell.scale(), 15 - bits) - 1) < 1e-3,
                     "the cell's scale must be a power of two from 2^-15 to 2^-9, not {}", cell.scale());
@@ -120,9 +118,7 @@ class Step {
       : op_(op),
         is_coupled_(!in[IntegerLstm::position(IntegerLstm::input_gate, IntegerLstm::input_weights)]),
         state_(in[IntegerLstm::state].quantization()),
-        cell_(in[IntegerLstm::cell].quantization()),
-        cell_bits_(cell_integer_bits(cell_)),
-        hidden_multiplier_(static_cast<float>(0x1p-30 / op.hidden.scale())) {
+        unit_(op, in[IntegerLstm::cell].quantization()) {
     for (int gate = is_coupled_ ? 1 : 0; gate < IntegerLstm::gates; ++gate)
       sums_[gate] = GateSum(op, in, gate);
     if (const Tensor& weights = in[IntegerLstm::projection]) {
@@ -133,26 +129,20 @@ class Step {
   void operator()(Row x, std::span<std::int64_t> state, std::span<std::int64_t> cell) const {
     const auto gate = [&](IntegerLstm::Gate which, const auto& activation) {
       Ints values = sums_[which](x, state, cell);
-      for (std::int64_t& value : values) value = activation(value, gate_integer_bits);
+      for (std::int64_t& value : values) value = activation(value, IntegerLstmUnit::gate_integer_bits);
       return values;
     };
     const Ints forget = gate(IntegerLstm::forget_gate, fixed_point::sigmoid);
     const Ints admit = is_coupled_ ? Ints() : gate(IntegerLstm::input_gate, fixed_point::sigmoid);
     const Ints candidate = gate(IntegerLstm::cell_gate, fixed_point::tanh);
-    for (std::size_t i = 0; i < cell.size(); ++i) {
-      const std::int64_t added =
-          shift_down((is_coupled_ ? 32767 - forget[i] : admit[i]) * candidate[i], 15 + cell_bits_);
-      cell[i] =
-          clipped(saturate(shift_down(forget[i] * cell[i], 15) + added, 16), op_.cell_clip, cell_.scale());
-    }
+    for (std::size_t i = 0; i < cell.size(); ++i)
+      cell[i] = unit_.next_cell(cell[i], forget[i], is_coupled_ ? 32767 - forget[i] : admit[i], candidate[i]);
 
     Ints hidden = gate(IntegerLstm::output_gate, fixed_point::sigmoid);
     const std::int64_t hidden_zero = op_.hidden.zero_point();
-    for (std::size_t i = 0; i < cell.size(); ++i) {
+    for (std::size_t i = 0; i < cell.size(); ++i)
       hidden[i] =
-          saturate(hidden_multiplier_(hidden[i] * fixed_point::tanh(cell[i], cell_bits_)) + hidden_zero, 8) -
-          hidden_zero;
-    }
+          unit_.hidden(hidden[i], fixed_point::tanh(cell[i], unit_.cell_integer_bits())) - hidden_zero;
     const std::int64_t zero = state_.zero_point();
     for (std::size_t i = 0; i < state.size(); ++i) {
       const std::int64_t stored = projection_ ? clipped(saturate((*projection_)(i, hidden) + zero, 8),
@@ -166,9 +156,7 @@ class Step {
   const IntegerLstm& op_;
   bool is_coupled_;
   Quantization state_;
-  Quantization cell_;
-  int cell_bits_;
-  Multiplier hidden_multiplier_;
+  IntegerLstmUnit unit_;
   std::array<GateSum, IntegerLstm::gates> sums_;
   std::optional<Product> projection_;
 };
@@ -186,6 +174,13 @@ void require_optional(Ref operand, DType dtype, const Shape& shape) {
 
 }  // namespace
 
+IntegerLstmUnit::IntegerLstmUnit(const IntegerLstm& op, const Quantization& cell)
+    : cell_bits_(integer_bits_of(cell)),
+      least_cell_(clipped(-32768, op.cell_clip, cell.scale())),
+      greatest_cell_(clipped(32767, op.cell_clip, cell.scale())),
+      hidden_multiplier_(static_cast<float>(0x1p-30 / op.hidden.scale())),
+      hidden_zero_(op.hidden.zero_point()) {}
+
 Types IntegerLstm::infer(Inputs in) const {
   const Shape sequence = with_rank(in[x].shape(), 3);
   const std::int64_t units = with_rank(in[cell].shape(), 2)[1];
@@ -198,7 +193,7 @@ Types IntegerLstm::infer(Inputs in) const {
   require(hidden.is_per_tensor() && sum_scales.size() == gates,
           "the scales of its intermediate values are missing");
   require(cell_clip >= 0 && projection_clip >= 0, "it cannot clip at {} and {}", cell_clip, projection_clip);
-  cell_integer_bits(in[cell].quantization());
+  integer_bits_of(in[cell].quantization());
   for (int gate = in [position(input_gate, input_weights)] ? 0 : 1; gate < gates; ++gate) {
     require_operand(in[position(gate, input_weights)], DType::i8, {units, sequence[2]});
     require_operand(in[position(gate, state_weights)], DType::i8, {units, width});

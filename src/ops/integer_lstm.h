@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/common.h"
+#include "ops/fixed_point.h"
 
 namespace ulna::ops {
 
@@ -33,6 +34,36 @@ struct IntegerLstm {
 
   Types infer(Inputs in) const;
   void reference(Tensors in, Tensors out) const;
+};
+
+/// The arithmetic of one unit, from its gates on.
+class IntegerLstmUnit {
+ public:
+  /// A gate's activation takes 3 integer bits and 12 fraction bits.
+  static constexpr int gate_integer_bits = 3;
+  static constexpr float gate_scale = 0x1p-12F;
+
+  IntegerLstmUnit(const IntegerLstm& op, const Quantization& cell);
+
+  int cell_integer_bits() const { return cell_bits_; }
+
+  std::int64_t next_cell(std::int64_t cell, std::int64_t forget, std::int64_t admit,
+                         std::int64_t candidate) const {
+    using fixed_point::shift_down;
+    return std::clamp(shift_down(forget * cell, 15) + shift_down(admit * candidate, 15 + cell_bits_),
+                      least_cell_, greatest_cell_);
+  }
+  /// As it is stored, before any projection.
+  std::int64_t hidden(std::int64_t output_gate, std::int64_t tanh_of_cell) const {
+    return fixed_point::saturate(hidden_multiplier_(output_gate * tanh_of_cell) + hidden_zero_, 8);
+  }
+
+ private:
+  int cell_bits_;
+  std::int64_t least_cell_;
+  std::int64_t greatest_cell_;
+  fixed_point::Multiplier hidden_multiplier_;
+  std::int64_t hidden_zero_;
 };
 
 }  // namespace ulna::ops

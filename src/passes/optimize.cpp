@@ -38,6 +38,7 @@ Graph optimize(const Graph& graph) {
       {recognise_activations, recognise_norms, recognise_attention, absorb_weight_conversions}, full);
   result = rewrite_fully(
       result, {drop_identities, reshape_for_transpose, fold_padding, fold_channel_affine, fold_clamp}, full);
+  result = rewrite_fully(result, {gather_for_one_hot, tabulate_bytes}, full);
   return rewrite(merge_duplicates(result), std::array<Rule, 1>{optimize_subgraphs}).graph;
 }
 

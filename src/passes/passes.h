@@ -44,6 +44,9 @@ Refs recognise_activations(Match& match);
 Refs recognise_norms(Match& match);
 Refs recognise_attention(Match& match);
 
+/// Turns a product of one-hot rows and constant weights into a gather.
+Refs gather_for_one_hot(Match& match);
+
 /// Drops operators that change nothing, and merges a reshape of a reshape.
 Refs drop_identities(Match& match);
 /// Lets convolution and matmul read weights as the file stores them, without a converted or transposed copy.
@@ -54,5 +57,7 @@ Refs fold_channel_affine(Match& match);
 Refs fold_padding(Match& match);
 /// Folds ReLU and other clamps into the operator before them.
 Refs fold_clamp(Match& match);
+/// Replaces an elementwise expression of one quantized tensor, such as a spelled-out SiLU, by a table.
+Refs tabulate_bytes(Match& match);
 
 }  // namespace ulna::passes

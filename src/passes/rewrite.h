@@ -31,10 +31,12 @@ class Match {
   const T* absorb(Ref value) {
     const T* producer = made_by<T>(value);
     if (producer == nullptr || !is_used_once(value)) return nullptr;
-    origins_ = merge(value.producer()->origins, origins_);
+    credit(value);
     return producer;
   }
 
+  /// Credits what the rule makes to the node that makes `value`, too.
+  void credit(Ref value) { origins_ = merge(value.producer()->origins, origins_); }
   /// Takes over the credits that a copy of this match has gathered.
   void credit(const Match& trial) { origins_ = trial.origins_; }
 

@@ -88,17 +88,35 @@ class Partitioner {
                       join(problems, ""));
   }
 
+  /// True if a backend can be given the graph as it is, which spares a new shape much of its cost.
+  bool is_whole_graph(std::size_t first, std::size_t end) const {
+    std::set<ir::ValueId> results;
+    return end - first == graph_.nodes().size() &&
+           std::ranges::all_of(graph_.outputs(), [&](const ir::Output& output) {
+             return graph_.value(output.value).producer != ir::none && results.insert(output.value).second;
+           });
+  }
+
   Part compile(std::size_t first, std::size_t end) const {
     const Placement& leader = placements_[first];
+    const auto part = [&](const ir::Graph& graph, std::vector<ir::ValueId> inputs,
+                          std::vector<ir::ValueId> outputs) {
+      return Part{
+          .backend = backend_of(leader).name(),
+          .fallback_reason = environment_.is_fallback(leader.backend) ? join(leader.refusals, "; ") : "",
+          .inputs = std::move(inputs),
+          .outputs = std::move(outputs),
+          .executable = backend_of(leader).compile(graph, {environment_.options(), environment_.weights()})};
+    };
+    if (is_whole_graph(first, end)) {
+      std::vector<ir::ValueId> outputs(graph_.outputs().size());
+      std::ranges::transform(graph_.outputs(), outputs.begin(), &ir::Output::value);
+      return part(graph_, graph_.inputs(), std::move(outputs));
+    }
     std::vector<const ir::Node*> nodes;
     for (std::size_t i = first; i < end; ++i) nodes.push_back(placements_[i].node);
     ir::Piece piece = extract(graph_, nodes, [&](ir::ValueId value) { return last_use_[value] >= end; });
-    return {.backend = backend_of(leader).name(),
-            .fallback_reason = environment_.is_fallback(leader.backend) ? join(leader.refusals, "; ") : "",
-            .inputs = std::move(piece.inputs),
-            .outputs = std::move(piece.outputs),
-            .executable =
-                backend_of(leader).compile(piece.graph, {environment_.options(), environment_.weights()})};
+    return part(piece.graph, std::move(piece.inputs), std::move(piece.outputs));
   }
 
   const ir::Graph& graph_;

@@ -52,10 +52,12 @@ Plan::Plan(const ir::Graph& graph, const Environment& environment) : parts_(part
 
 void Plan::run(ir::Tensors inputs, ir::Tensors outputs, Workspace& workspace) const {
   if (workspace.arena_size < workspace_size_) {
+    // Shapes that have grown once tend to go on growing. What is not used is never touched.
+    const std::size_t size = std::max(workspace_size_, 2 * workspace.arena_size);
     workspace.arena = nullptr;
     workspace.arena_size = 0;
-    workspace.arena = allocate(workspace_size_);
-    workspace.arena_size = workspace_size_;
+    workspace.arena = allocate(size);
+    workspace.arena_size = size;
   }
   const std::size_t ports = inputs.size() + outputs.size();
   if (workspace.buffers.size() < ports + most_operands_) workspace.buffers.resize(ports + most_operands_);

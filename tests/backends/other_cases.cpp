@@ -4,7 +4,9 @@
 #include "ops/assemble.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/detection.h"
 #include "ops/gather.h"
+#include "ops/look_up.h"
 #include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
@@ -34,7 +36,7 @@ Ref input_of_any_type(RandomModel& model, const Shape& shape) {
 }
 
 std::optional<Encoding> result_for(RandomModel& model, Ref x, double reach = 1) {
-  return x.quantization() ? std::optional(model.encoding(true, reach)) : std::nullopt;
+  return x.quantization() ? std::optional(model.encoding_like(x, reach)) : std::nullopt;
 }
 
 Shape broadcastable_to(RandomModel& model, const Shape& shape) {
@@ -53,11 +55,14 @@ void unary(RandomModel& model) {
     model.output(emit(ops::Unary{function, 0.3F, 0.4F, result_for(model, x)}, {x}));
   }
   model.output(emit(ops::Clamp{model.bounds(), result_for(model, x)}, {x}));
+  if (x.quantization())
+    model.output(emit(ops::LookUp{}, {x, model.constant(model.encoding(true).with_shape({256}))}));
 }
 
 void binary(RandomModel& model) {
   using enum ops::BinaryFunction;
-  const Shape shape = any_shape(model);
+  const Shape shape =
+      model.one_in(5) ? Shape{model.between(130, 200), model.between(2, 9)} : any_shape(model);
   const bool quantized = model.one_in(2);
   const auto operand = [&] {
     return TensorType{
@@ -106,6 +111,8 @@ void flags_and_indices(RandomModel& model) {
                            ops::compare(ops::Relation::less, operands[0], chosen)));
   if (dtype == DType::i32 || dtype == DType::i64)
     model.output(ops::binary(model.pick({add, subtract, multiply}), operands[0], operands[1]));
+  if (dtype == DType::i32)
+    model.output(ops::binary(floor_divide, operands[0], model.constant({dtype, {}}, 1, 4)));
   model.output(emit(ops::ArgExtreme{model.one_in(2), model.between(0, shape.rank() - 1)},
                     {float_or_byte_input(model, shape)}));
   const double reach = model.pick({1e-5, 1.0, 1e5});
@@ -128,7 +135,9 @@ void pool(RandomModel& model) {
     shape.push_back(size * op.window.dilations.back() + model.between(0, 9));
   }
   shape.push_back(model.one_in(10) ? 270 : model.channels());
-  const Ref x = float_or_byte_input(model, shape);
+  const Ref x = op.function == ops::PoolFunction::max
+                    ? float_or_byte_input(model, shape)
+                    : model.input(model.product_encoding().with_shape(shape));
   if (op.function != ops::PoolFunction::max) op.result = result_for(model, x);
   model.output(emit(op, {x}));
 }
@@ -149,12 +158,30 @@ void reduce(RandomModel& model) {
 }
 
 void softmax(RandomModel& model) {
-  const Shape shape = any_shape(model);
-  const Ref x = float_or_byte_input(model, shape, model.pick({4, 200}));
+  const Shape shape =
+      model.one_in(4) ? Shape{model.between(16, 300), model.between(1, 16)} : any_shape(model);
+  const double reach = model.pick({4, 200});
+  const Ref x = model.input(model.product_encoding(reach).with_shape(shape), -reach, reach);
   ops::Softmax op{x.quantization() ? -1 : model.between(0, x.rank() - 1), model.pick({1.0F, 0.5F})};
-  if (x.quantization())
+  if (is_byte(x.dtype()))
     op.result = model.pick<Encoding>({{DType::u8, {1.0F / 256, 0}}, {DType::i8, {1.0F / 256, -128}}});
+  if (x.dtype() == DType::i16) op.result = Encoding{DType::i16, {1.0F / 32768, 0}};
   model.output(emit(op, {x}));
+}
+
+void detection(RandomModel& model) {
+  const std::int64_t boxes = model.between(1, 60);
+  const ops::DetectionPostProcess op{.classes = model.between(1, 20),
+                                     .most_detections = model.between(1, 8),
+                                     .per_class = model.one_in(2),
+                                     .most_per_class = model.between(1, 3),
+                                     .classes_per_detection = model.between(1, 2),
+                                     .least_score = 0.5,
+                                     .most_overlap = 0.3F};
+  const ir::Refs operands{model.input({DType::f32, {1, boxes, 4}}),
+                          model.input({DType::f32, {1, boxes, op.classes + model.between(0, 1)}}),
+                          model.constant({DType::f32, {boxes, 4}}, 0.2, 1)};
+  for (const Ref result : model.graph.add_all(op, operands)) model.output(result);
 }
 
 void normalize(RandomModel& model) {
@@ -196,6 +223,9 @@ void views(RandomModel& model) {
   const auto extent = static_cast<double>(x.shape()[axis]);
   model.output(ops::gather(
       x, model.input({model.pick({DType::i32, DType::i64}), model.shape(2, 3)}, -extent, extent), axis));
+  const auto least = static_cast<double>(std::ranges::min(x.shape()));
+  model.output(
+      emit(ops::GatherND{}, {x, model.input({DType::i32, {3, model.between(1, x.rank())}}, -least, least)}));
 }
 
 /// Views of views, which a backend may compose and leave uncopied.
@@ -270,7 +300,8 @@ constexpr std::array families{
     Family{"flags and indices", flags_and_indices, 40},
     Family{"pool", pool, 100},
     Family{"reduce", reduce, 60},
-    Family{"softmax", softmax, 40},
+    Family{"softmax", softmax, 80},
+    Family{"detection", detection, 20},
     Family{"normalize", normalize, 20},
     Family{"resize", resize, 50},
     Family{"views", views, 80},

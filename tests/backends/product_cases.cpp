@@ -4,21 +4,24 @@
 #include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/conv_transpose.h"
+#include "ops/integer_lstm.h"
 #include "ops/matmul.h"
 #include "ops/pool.h"
 #include "ops/recurrent.h"
+#include "ops/reshape.h"
 #include "ops/view.h"
 
 namespace ulna::testing {
 namespace {
 
 /// Weights whose sums over `depth` inputs are about as large as the inputs.
-Ref weights(RandomModel& model, const Shape& shape, int channel_axis, std::int64_t depth, bool quantized) {
+Ref weights(RandomModel& model, const Shape& shape, int channel_axis, std::int64_t depth, bool quantized,
+            bool for_shorts = false) {
   const double reach = 2 / std::sqrt(static_cast<double>(depth));
   if (!quantized) return model.constant({model.one_in(8) ? DType::f16 : DType::f32, shape}, -reach, reach);
-  if (model.one_in(3)) return model.constant(model.encoding(true, reach).with_shape(shape));
+  if (!for_shorts && model.one_in(3)) return model.constant(model.encoding(true, reach).with_shape(shape));
   const DType dtype = model.one_in(6) ? DType::i4 : DType::i8;
-  const bool symmetric = dtype == DType::i4 || !model.one_in(4);
+  const bool symmetric = dtype == DType::i4 || for_shorts || !model.one_in(4);
   std::vector<float> scales;
   std::vector<std::int32_t> zero_points;
   for (std::int64_t channel = 0; channel < shape[channel_axis]; ++channel) {
@@ -30,18 +33,19 @@ Ref weights(RandomModel& model, const Shape& shape, int channel_axis, std::int64
 
 Ref bias_for(RandomModel& model, Ref x, std::int64_t channels) {
   if (model.one_in(4)) return {};
+  if (x.dtype() == DType::i16) return model.constant({DType::i64, {channels}}, -1e6, 1e6);
   return x.quantization() ? model.constant({DType::i32, {channels}}, -3000, 3000)
                           : model.constant({DType::f32, {channels}});
 }
 
 std::optional<Encoding> result_for(RandomModel& model, Ref x) {
-  return x.quantization() ? std::optional(model.encoding(true, 2)) : std::nullopt;
+  return x.quantization() ? std::optional(model.encoding_like(x, 2)) : std::nullopt;
 }
 
 /// Sometimes adds what a backend may fuse: a residual, an activation, and another use of the value between.
 Ref with_epilogue(RandomModel& model, Ref y) {
   const bool quantized = static_cast<bool>(y.quantization());
-  if (!quantized && y.dtype() != DType::f32) return y;
+  if (quantized ? !is_byte(y.dtype()) : y.dtype() != DType::f32) return y;
   if (model.one_in(3)) {
     const Ref residual = model.input(model.encoding(quantized, 2).with_shape(y.shape()));
     const ops::Binary sum{ops::BinaryFunction::add, model.bounds(), result_for(model, y)};
@@ -66,8 +70,8 @@ Ref convolve(RandomModel& model, Ref x, ops::Conv op, const Shape& taps, std::in
       shape.push_back(dim);
   }
   const bool quantized = x.quantization() || model.one_in(10);
-  const Ref filter =
-      weights(model, shape, ops::Filter(op.layout, shape).output_axis, inputs * taps.elements(), quantized);
+  const Ref filter = weights(model, shape, ops::Filter(op.layout, shape).output_axis,
+                             inputs * taps.elements(), quantized, x.dtype() == DType::i16);
   return with_epilogue(model, emit(op, {x, filter, bias_for(model, x, outputs)}));
 }
 
@@ -97,16 +101,16 @@ struct RandomWindow {
 void conv(RandomModel& model) {
   const std::int64_t groups = model.one_in(4) ? model.between(2, 4) : 1;
   const RandomWindow drawn(model, groups * model.between(1, groups > 1 ? 6 : 20), 12);
-  const Ref x = model.input(model.encoding(model.one_in(2)).with_shape(drawn.input));
+  const Ref x = model.input(model.product_encoding().with_shape(drawn.input));
   ops::Conv op{.window = drawn.window, .groups = groups};
-  if (x.quantization() && model.one_in(6)) op.result = Encoding{model.pick({DType::f32, DType::i32})};
+  if (is_byte(x.dtype()) && model.one_in(6)) op.result = Encoding{model.pick({DType::f32, DType::i32})};
   const std::int64_t outputs = groups * (groups > 1 ? model.between(1, 20) : model.channels());
   model.output(convolve(model, x, op, drawn.taps, outputs));
 }
 
 void depthwise(RandomModel& model) {
   const RandomWindow drawn(model, model.channels(), 34);
-  const Ref x = model.input(model.encoding(model.one_in(2)).with_shape(drawn.input));
+  const Ref x = model.input(model.product_encoding().with_shape(drawn.input));
   model.output(
       convolve(model, x, {.window = drawn.window, .groups = drawn.input[-1]}, drawn.taps, drawn.input[-1]));
 }
@@ -117,17 +121,49 @@ void heavy_conv(RandomModel& model) {
   const std::int64_t side = model.pick({3, 6, 8, 13, 22});
   const Shape shape{model.between(1, 2), side, side + model.between(0, 3),
                     model.between(30, side < 10 ? 130 : 40)};
-  const Ref x = model.input(model.encoding(model.one_in(5)).with_shape(shape));
+  const Ref x = model.input(model.product_encoding().with_shape(shape));
   const std::int64_t stride = model.one_in(5) ? 2 : 1;
   const ops::Window window{{stride, stride}, {}, {model.between(0, 2), 1}, {1, model.between(0, 2)}};
   model.output(convolve(model, x, {.window = window}, {3, 3}, model.between(17, 70)));
 }
 
+/// Filters so large that Winograd's algorithm transforms them as it goes.
+void huge_conv(RandomModel& model) {
+  const Ref x = model.input(model.encoding(model.one_in(2)).with_shape({1, 7, 8, model.between(201, 215)}));
+  model.output(convolve(model, x, {.window = {.padding = ops::Padding::same_upper}}, {3, 3}, 180));
+}
+
+/// Inputs and weights at their extremes, where a product would saturate or a transform wrap. The depths lie
+/// on both sides of what F(4,3) can sum exactly.
+void extreme_conv(RandomModel& model) {
+  const std::int64_t depth = model.pick({16, 113, 115, 228, 230});
+  const bool wide = model.one_in(3);
+  const Ref x = model.input({DType::u8, {1, 8, 8, depth}, {1, model.pick({0, 255})}});
+  const std::int64_t size = model.pick({64, 65, 128});
+  std::vector<std::int64_t> inputs(x.shape().elements(), 255 - x.quantization().zero_point());
+  for (std::size_t i = 0; i < inputs.size() / 2; ++i) inputs[i] = model.pick({0, 255});
+  write(model.inputs[0], inputs);
+  const Shape shape{24, 3, 3, depth};
+  std::vector<std::int64_t> taps(shape.elements());
+  for (std::int64_t i = 0; i < shape.elements(); ++i) {
+    const std::int64_t channel = i / (9 * depth);
+    const bool negative = channel % 3 == 0 || (channel % 3 == 1 && model.one_in(2));
+    taps[i] = wide ? (negative ? 0 : 255) : negative ? -size : std::min<std::int64_t>(size, 127);
+  }
+  const Ref filter = model.graph.constant(
+      make_tensor({wide ? DType::u8 : DType::i8, shape, {1, wide ? model.pick({0, 255}) : 0}}, taps));
+  const Encoding result{DType::i8, {static_cast<float>(depth * 9 * 520), 0}};
+  model.output(emit(ops::Conv{.window = {.padding = ops::Padding::same_upper},
+                              .layout = ops::FilterLayout::oti,
+                              .result = result},
+                    {x, filter}));
+}
+
 /// Images large enough to be passed from layer to layer in bands.
 void chain(RandomModel& model) {
   const bool quantized = model.one_in(2);
-  const Shape shape{model.between(1, 2), model.between(70, 90), model.between(60, 70) * (quantized ? 3 : 1),
-                    3};
+  const Shape shape{model.between(1, 2), model.between(150, 170),
+                    model.between(150, 160) * (quantized ? 4 : 1), 3};
   Ref x = convolve(model, model.input(model.encoding(quantized).with_shape(shape)), {}, {1, 1},
                    model.between(23, 27));
   for (std::int64_t layers = model.between(1, 3); layers > 0; --layers) {
@@ -171,22 +207,52 @@ void fully_connected(RandomModel& model) {
   const std::int64_t depth = model.one_in(8) ? model.between(700, 1700) : model.channels();
   const std::int64_t columns = model.channels();
   const Shape shape{model.between(1, 2), model.between(1, 11), depth};
-  const Ref x = model.input(model.encoding(model.one_in(2)).with_shape(shape));
+  const Ref x = model.input(model.product_encoding().with_shape(shape));
   ops::MatMul op{model.one_in(2), model.bounds(), result_for(model, x)};
-  if (x.quantization() && model.one_in(3))
+  if (is_byte(x.dtype()) && model.one_in(3))
     op = {op.transpose_b, {}, Encoding{model.pick({DType::f32, DType::i32})}};
   const Ref b = weights(model, matrix(depth, columns, op.transpose_b), op.transpose_b ? 0 : 1, depth,
-                        x.quantization() || model.one_in(5));
+                        x.quantization() || model.one_in(5), x.dtype() == DType::i16);
   model.output(with_epilogue(model, emit(op, {x, b, bias_for(model, x, columns)})));
 }
 
 void hybrid(RandomModel& model) {
   const std::int64_t depth = model.channels();
-  const std::int64_t columns = model.channels() + 8;
+  const std::int64_t columns = model.one_in(4) ? 8 : model.channels() + 8;
   const Ref x = model.input({DType::f32, {model.between(1, 20), depth}}, model.pick({-1, 0}), 1);
+  if (model.one_in(4)) {
+    const Ref filter = weights(model, {columns, 1, depth}, 0, depth, true);
+    return model.output(emit(ops::Conv{.layout = ops::FilterLayout::oti, .may_quantize_x = true},
+                             {ops::reshape(x, {1, -1, depth}), filter}));
+  }
   const Ref b = weights(model, {columns, depth}, 0, depth, true);
   model.output(
       emit(ops::MatMul{.transpose_b = true, .may_quantize_a = true}, {x, b, bias_for(model, x, columns)}));
+}
+
+void integer_lstm(RandomModel& model) {
+  using ops::IntegerLstm;
+  const Shape shape{model.between(1, 2), model.pick({1, 5, 70}), model.between(1, 20)};
+  const std::int64_t units = model.between(1, 35);
+  const auto bytes = [&] {
+    return Quantization(1.0F / 128, static_cast<std::int32_t>(model.between(-20, 20)));
+  };
+  const Quantization hidden = bytes();
+  ir::Refs operands(IntegerLstm::position(IntegerLstm::gates, {}));
+  operands[IntegerLstm::x] = model.input({DType::i8, shape, bytes()});
+  operands[IntegerLstm::state] = model.input({DType::i8, {shape[0], units}, hidden});
+  operands[IntegerLstm::cell] =
+      model.input({DType::i16, {shape[0], units}, {model.pick({0x1p-11F, 0x1p-14F}), 0}});
+  for (int gate = 0; gate < IntegerLstm::gates; ++gate) {
+    const auto matrix = [&](std::int64_t depth) {
+      return model.constant({DType::i8, {units, depth}, {static_cast<float>(model.real(0.002, 0.02)), 0}});
+    };
+    operands[IntegerLstm::position(gate, IntegerLstm::input_weights)] = matrix(shape[2]);
+    operands[IntegerLstm::position(gate, IntegerLstm::state_weights)] = matrix(units);
+    operands[IntegerLstm::position(gate, IntegerLstm::bias)] = bias_for(model, operands[0], units);
+  }
+  const IntegerLstm op{.cell_clip = model.pick({0.0F, 0.7F}), .sum_scales = {1, 1, 1, 1}, .hidden = hidden};
+  for (const Ref result : model.graph.add_all(op, operands)) model.output(result);
 }
 
 void batched_matmul(RandomModel& model) {
@@ -237,16 +303,19 @@ void lstm(RandomModel& model) {
 }
 
 constexpr std::array families{
-    Family{"conv", conv, 150},
-    Family{"depthwise", depthwise, 150},
-    Family{"heavy conv", heavy_conv, 16},
-    Family{"chain", chain, 10},
+    Family{"conv", conv, 250},
+    Family{"depthwise", depthwise, 400},
+    Family{"heavy conv", heavy_conv, 30},
+    Family{"huge conv", huge_conv, 4},
+    Family{"extreme conv", extreme_conv, 24},
+    Family{"chain", chain, 8},
     Family{"transposed conv", transposed_conv, 30},
-    Family{"fully connected", fully_connected, 150},
-    Family{"hybrid", hybrid, 30, 5e-2},
+    Family{"fully connected", fully_connected, 300},
+    Family{"hybrid", hybrid, 80, 5e-2},
     Family{"batched matmul", batched_matmul, 30},
     Family{"attention", attention, 20},
     Family{"lstm", lstm, 15},
+    Family{"integer lstm", integer_lstm, 15},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "ops/binary.h"
 #include "ops/conv.h"
 #include "ops/convert.h"
+#include "ops/matmul.h"
 #include "ops/unary.h"
 #include "passes/passes.h"
 #include "support/models.h"
@@ -58,6 +59,31 @@ TEST_F(Folding, OnlyZerosAroundTheImageArePadding) {
   model.output(conv(pad({0, 1, 1, 0, 0, 1, 1, 0}, ops::scalar_like(image, 1))));
   model.output(conv(pad({1, 0, 0, 0, 0, 0, 0, 0})));
   EXPECT_EQ(optimized(model), "Pad Conv Pad Conv");
+}
+
+TEST_F(Folding, AnExpressionOfOneTensorOfBytesIsATable) {
+  using enum ops::BinaryFunction;
+  const Ref x = model.input(model.encoding(true, 4).with_shape({8, 100}));
+  const Ref gate =
+      emit(ops::Unary{.function = ops::UnaryFunction::sigmoid, .result = model.encoding(true)}, {x});
+  const Ref silu = emit(ops::Binary{multiply, {}, model.encoding(true, 4)}, {x, gate});
+  const Ref real = ops::recode(silu, {DType::f32});
+  model.output(ops::recode(ops::subtract(ops::scalar_like(real, 0.5), real), model.encoding(true, 4)));
+  EXPECT_EQ(optimized(model), "LookUp");
+  // Neither a second tensor nor a constant for each channel fits in a table.
+  model.output(emit(ops::Binary{add, {}, model.encoding(true)}, {x, model.input(x.type())}));
+  model.output(
+      emit(ops::Binary{add, {}, model.encoding(true)}, {x, model.constant(ops::with_shape(x, {100}))}));
+  EXPECT_EQ(optimized(model), "LookUp Binary Binary");
+}
+
+TEST_F(Folding, AProductWithOneHotRowsIsAGather) {
+  const Ref indices = model.input({DType::i64, {2, 30, 1}}, -3, 7);
+  const Ref hot = ops::compare(ops::Relation::equal, indices, ops::integer_list(model.graph, {0, 1, 2, 3}));
+  model.output(
+      ops::add(ops::matmul(ops::cast(hot, DType::f32), model.constant({DType::f32, {4, 5}})), per_channel()));
+  const std::string operators = optimized(model);
+  EXPECT_TRUE(operators.ends_with("Gather")) << operators;
 }
 
 TEST_F(Folding, ConstantsFoldAndDeadNodesGo) {

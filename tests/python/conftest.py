@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("onnx_cases", "tflite_cases")
 
 ROOT = Path(__file__).resolve().parents[2]
+os.environ["ULNA_CACHE"] = "off"
 
 
 @pytest.fixture(autouse=True)

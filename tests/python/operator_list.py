@@ -10,9 +10,10 @@ FALLBACKS = {"TFLite": HERE / "tflite_cpu_fallbacks.txt", "ONNX": HERE / "onnx/c
 INTRODUCTION = """\
 # Operators
 
-These are the operators that Ulna reads. `reference` runs all of them. "Partly" means that in the tests `cpu` leaves some
-types, forms or steps of the operator to `reference`, which is as right but slower; `ulna inspect MODEL --plan` says so for
-your model. [TFLite models](tflite.md) and [ONNX models](onnx.md) list the forms that are refused.
+These are the operators that Ulna reads. `reference` runs all of them. "Partly" means that in the tests `cpu`
+leaves some types, forms or steps of the operator to `reference`, which is as right but slower;
+`ulna inspect MODEL --plan` says so for your model. [TFLite models](tflite.md) and [ONNX models](onnx.md) list
+the forms that are refused.
 
 `scripts/list-operators` writes this page.
 """

@@ -12,6 +12,8 @@
 namespace ulna::testing {
 namespace {
 
+Encoding shorts(double reach) { return {DType::i16, {static_cast<float>(reach / 32768), 0}}; }
+
 // As floats this is a NaN.
 constexpr int poison = 0xff;
 
@@ -60,10 +62,19 @@ Encoding RandomModel::encoding(bool quantized, double reach) {
            static_cast<std::int32_t>(lowest_of(dtype)) + static_cast<std::int32_t>(above_lowest)}};
 }
 
+Encoding RandomModel::product_encoding(double reach) {
+  return one_in(8) ? shorts(reach * real(0.7, 1.4)) : encoding(one_in(2), reach);
+}
+
+Encoding RandomModel::encoding_like(Ref x, double reach) {
+  return x.dtype() == DType::i16 ? shorts(reach * real(0.7, 1.4))
+                                 : encoding(static_cast<bool>(x.quantization()), reach);
+}
+
 ops::Bounds RandomModel::bounds() { return pick<ops::Bounds>({{}, {}, {.low = 0}, {0, 6}, {-0.5, 0.25}}); }
 
 Tensor RandomModel::tensor(const TensorType& type, double low, double high) {
-  if (bits_of(type.dtype) <= 8) {
+  if (type.quantization || bits_of(type.dtype) <= 8) {
     low = lowest_of(type.dtype);
     high = highest_of(type.dtype) + 1;
   }

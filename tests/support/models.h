@@ -36,9 +36,13 @@ class RandomModel {
   Shape shape(int rank, std::int64_t largest);
   /// f32, or bytes of either sign that stand for about -`reach` to `reach`.
   Encoding encoding(bool quantized, double reach = 1);
+  /// The same, or now and then shorts about zero.
+  Encoding product_encoding(double reach = 1);
+  /// Of the same kind as `x`.
+  Encoding encoding_like(Ref x, double reach = 1);
   ops::Bounds bounds();
 
-  /// Floats between `low` and `high`; any stored value for other types of 8 bits or less.
+  /// Floats between `low` and `high`; any stored value for quantized types, and others of 8 bits or less.
   Tensor tensor(const TensorType& type, double low = -1, double high = 1);
   Ref input(const TensorType& type, double low = -1, double high = 1);
   Ref constant(const TensorType& type, double low = -1, double high = 1) {

@@ -8,14 +8,18 @@ namespace ulna::cpu {
 namespace {
 
 const Rule* rule_for(const ir::Node& node) {
-  for (const std::span<const Rule> family :
-       {conv_rules(), conv_transpose_rules(), matmul_rules(), attention_rules(), normalize_rules(),
-        elementwise_rules(), movement_rules(), reduction_rules(), resize_rules(), sequence_rules(),
-        scalar_rules()}) {
-    const auto found = std::ranges::find(family, node.op.name(), &Rule::op);
-    if (found != family.end()) return &*found;
-  }
-  return nullptr;
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Rule*> rules;
+    for (const std::span<const Rule> family :
+         {conv_rules(), conv_transpose_rules(), matmul_rules(), attention_rules(), normalize_rules(),
+          elementwise_rules(), movement_rules(), gather_rules(), reduction_rules(), resize_rules(),
+          sequence_rules(), integer_lstm_rules(), detection_rules(), scalar_rules()}) {
+      for (const Rule& rule : family) rules[rule.op] = &rule;
+    }
+    return rules;
+  }();
+  const auto found = by_name.find(node.op.name());
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 /// Groups nodes into fusions, each of which runs where its last node stood, when all its operands are ready.

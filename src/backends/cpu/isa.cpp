@@ -1,5 +1,7 @@
 #include "backends/cpu/isa.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
@@ -53,6 +55,12 @@ std::span<const Kernels> available_kernels() {
     return tables;
   }();
   return available;
+}
+
+Size cache_size() {
+  // Arm does not tell, and there the least is about right.
+  static const Size size = std::clamp<Size>(sysconf(_SC_LEVEL2_CACHE_SIZE), Size{512} << 10, Size{2} << 20);
+  return size;
 }
 
 const Kernels& chosen_kernels() {

@@ -13,4 +13,7 @@ std::span<const Kernels> available_kernels();
 /// The newest of those, unless the environment variable ULNA_CPU_ISA names an older one.
 const Kernels& chosen_kernels();
 
+/// The size of a core's L2 cache, to which blocks of work are cut.
+Size cache_size();
+
 }  // namespace ulna::cpu

@@ -55,7 +55,7 @@ Lowering::Lowering(const ir::Graph& graph, const Kernels& kernels, const backend
       slots_[output.value] = storage_.add_buffer(graph.type(output.value).byte_size());
   }
   for (const ir::ValueId input : graph.inputs()) {
-    if (!is_flipped(input)) continue;
+    if (!is_flipped(input) || uses(input) == 0) continue;
     const std::size_t size = graph.type(input).byte_size();
     add_flip(input, slots_[input] = storage_.add_buffer(size), size);
   }
@@ -163,12 +163,12 @@ void Lowering::release_view(ir::ValueId value) {
   const auto& [base, view] = held.mapped().elements;
   const TensorType& type = graph.type(value);
   const ops::View dense{.strides = strides_of(type.shape)};
-  bool is_dense = view.offset == 0;
+  bool is_dense = true;
   for (int axis = 0; axis < type.shape.rank(); ++axis)
     is_dense = is_dense && (type.shape[axis] == 1 || view.strides[axis] == dense.strides[axis]);
   const ir::ValueId from = slot(base);
   const ir::ValueId to = slot(value);
-  if (is_dense && storage_.try_alias(to, from)) return;
+  if (is_dense && storage_.try_alias(to, from, view.offset * element_size(type))) return;
   const StridedCopy copy(*this, type.shape, element_size(type), view, dense);
   append({.kernel = copy.name(),
           .origins = held.mapped().origins,

@@ -17,6 +17,7 @@ struct Interval {
   Size size() const { return end - first; }
   /// The `index`th of `count` nearly equal pieces.
   Interval piece(Size index, Size count) const {
+    if (count == 1) return *this;
     return {first + size() * index / count, first + size() * (index + 1) / count};
   }
 };
@@ -164,6 +165,10 @@ struct Rule {
 inline bool is_f32(const TensorType& type) { return type.dtype == DType::f32; }
 inline bool is_quantized_byte(const TensorType& type) {
   return is_byte(type.dtype) && type.quantization.is_per_tensor();
+}
+
+inline bool is_quantized_short(const TensorType& type) {
+  return type.dtype == DType::i16 && type.quantization.is_per_tensor();
 }
 
 /// The usual refusal: unless the first operand and the result are both f32, or both quantized bytes.

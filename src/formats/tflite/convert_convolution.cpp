@@ -32,10 +32,14 @@ ops::Window window_of(const Options& options) {
 
 std::int64_t channels_of(Ref x) { return x.shape().has_rank() ? x.shape()[-1] : any; }
 
+bool is_hybrid(Ref x, Ref weights) { return is_float(x.dtype()) && weights.quantization(); }
+
 Refs convolve(const Operation& op, const auto& options, ops::FilterLayout layout, std::int64_t groups) {
   const Ref x = op.input(0);
-  const ops::Conv conv{window_of(options), layout, groups, bounds_of(options.activation()), op.result(x)};
-  return {emit(conv, {x, op.weights(1, x), op.optional_input(2)})};
+  const Ref filter = op.weights(1, x);
+  const ops::Conv conv{window_of(options),  layout, groups, bounds_of(options.activation()), op.result(x),
+                       is_hybrid(x, filter)};
+  return {emit(conv, {x, filter, op.optional_input(2)})};
 }
 
 Refs conv_2d(const Operation& op) {
@@ -106,8 +110,6 @@ Refs mediapipe_transpose_conv(const Operation& op) {
       .padding = options.padding == same ? ops::Padding::same_upper : ops::Padding::given};
   return {emit(ops::ConvTranspose{window}, {op.input(0), op.input(1), op.input(2)})};
 }
-
-bool is_hybrid(Ref x, Ref weights) { return is_float(x.dtype()) && weights.quantization(); }
 
 Refs fully_connected(const Operation& op) {
   const auto& options = op.options<schema::FullyConnected>();

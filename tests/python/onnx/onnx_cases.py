@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
-from tflite_cases import fallbacks, rng
 
 import ulna
+from tflite_cases import fallbacks, rng
 from ulna import _native
 
 onnxruntime.set_default_logger_severity(4)

@@ -109,7 +109,7 @@ def takes_fp32(node):
 
 
 def test_only_the_listed_operators_fall_back(cases):
-    """Judges cases of one node, in fp32 if it takes that, with all inputs but the first constant like weights."""
+    """Judges cases of one node, in fp32 if it takes that, with all inputs but the first constant."""
     fell_back, misses = set(), listed_misses()
     for case in cases:
         model = onnx.load(case / "model.onnx")

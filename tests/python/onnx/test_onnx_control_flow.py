@@ -33,7 +33,8 @@ def test_an_invalid_branch_matters_only_when_it_is_taken(open_axes):
 
 
 def test_a_loop_may_grow_what_it_carries_and_stop_early():
-    body = """y, sums = Loop(turns, go, x) <body = g (int64 i, bool c, float[?] v) => (bool more, float[?] next, float s) {
+    body = """y, sums = Loop(turns, go, x) <body = g (int64 i, bool c, float[?] v)
+        => (bool more, float[?] next, float s) {
         next = Concat<axis=0>(v, x) s = ReduceSum<keepdims=0>(next) more = Less(s, limit) }>"""
     feeds = [
         {"x": np.full(2, value, np.float32), "turns": np.array(turns)} for value, turns in [(1, 3), (4, 9)]

@@ -78,7 +78,8 @@ def test_external_data_that_is_missing_short_or_out_of_reach(tmp_path):
 
 def test_all_that_is_unsupported_comes_in_one_message():
     body = """a = Det(x) b = Softmax<temperature=2.0>(a) c = Pad<mode="mirror">(b, pads) d = Cast<to=8>(c)
-              y = If(flag) <then_branch = t () => (e) { e = acme.Frobnicate(d) }, else_branch = f () => (d) {}>"""
+              y = If(flag) <then_branch = t () => (e) { e = acme.Frobnicate(d) },
+                            else_branch = f () => (d) {}>"""
     model = build(body, {"x": floats(2, 2), "flag": np.array(True)}, {"pads": [0] * 4})
     model.graph.input.append(helper.make_tensor_sequence_value_info("items", TensorProto.FLOAT, None))
     with pytest.raises(ulna.Error) as raised:
@@ -101,7 +102,8 @@ def test_an_opset_from_the_future_is_refused():
 
 def test_damaged_files_give_errors():
     body = """c = Conv<pads=[1, 1, 1, 1], strides=[2, 1]>(x, w) p = MaxPool<kernel_shape=[2, 2]>(c)
-              t = Transpose<perm=[0, 2, 3, 1]>(p) r = Reshape(t, flat) g = Gather<axis=1>(r, i) y = Softmax(g)"""
+              t = Transpose<perm=[0, 2, 3, 1]>(p) r = Reshape(t, flat) g = Gather<axis=1>(r, i)
+              y = Softmax(g)"""
     x = floats(1, 2, 4, 4)
     whole = build(body, {"x": x}, {"w": floats(1, 2, 1, 1), "flat": [1, -1], "i": [0, 2]}).SerializeToString()
     for length in range(whole.index(b"Softmax")):

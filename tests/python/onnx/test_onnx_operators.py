@@ -27,7 +27,8 @@ IMAGE_NODES = [
     (21, "InstanceNormalization(x, channels, channels)"),
     (
         21,
-        "ConvTranspose<group=2, strides=[2, 3], dilations=[2, 1], output_padding=[1, 0], pads=[1, 0, 0, 2]>(x, w)",
+        "ConvTranspose<group=2, strides=[2, 3], dilations=[2, 1], output_padding=[1, 0], "
+        "pads=[1, 0, 0, 2]>(x, w)",
     ),
     (21, 'ConvTranspose<strides=[2, 2], auto_pad="SAME_LOWER">(x, w)'),
     (21, 'Conv<group=2, strides=[2, 2], auto_pad="SAME_LOWER">(x, w, channels)'),
@@ -66,7 +67,8 @@ SEQUENCE_NODES = [
     "y = com.microsoft.Attention<num_heads=2, scale=0.1>(x, packed, biases, mask)",
     'y, z = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, packed, biases, "", past)',
     "y = com.microsoft.MultiHeadAttention<num_heads=2>(x, x, x, biases, mask)",
-    'y, z, v = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1>(x, x, x, "", "", "", old, old)',
+    "y, z, v = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1>"
+    '(x, x, x, "", "", "", old, old)',
     "y = com.microsoft.RotaryEmbedding(x, ids, angles, angles)",
     "y = com.microsoft.RotaryEmbedding<interleaved=1>(x, start, angles, angles)",
     "y, z = com.microsoft.EmbedLayerNormalization(words, mask, table, table, table, row, row, mask)",
@@ -81,7 +83,8 @@ def test_node_on_sequences(nodes):
     constants = {
         "row": floats(8), "packed": floats(8, 24) / 3, "biases": floats(24), "lengths": lengths, "start": [2],
         "mask": (np.arange(5) < lengths[:, None]).astype(np.int32), "past": floats(2, 2, 2, 3, 4), "ids": ids,
-        "old": floats(2, 2, 3, 4), "angles": floats(9, 2), "words": ids.astype(np.int32), "table": floats(9, 8),
+        "old": floats(2, 2, 3, 4), "angles": floats(9, 2), "words": ids.astype(np.int32),
+        "table": floats(9, 8),
     }  # fmt: skip
     outputs = ("y", "z") if "z" in nodes.split("=")[0] else ("y",)
     check(nodes, {"x": floats(2, 5, 8)}, constants, outputs=outputs, open_axes=(0, 1))
@@ -101,8 +104,8 @@ def test_node_on_sequences(nodes):
 def test_recurrent_layers(kind, gates, attributes, direction):
     count = 2 if direction == "bidirectional" else 1
     constants = {
-        "w": floats(count, gates * 5, 4), "r": floats(count, gates * 5, 5) / 2, "b": floats(count, gates * 10),
-        "h": floats(count, 3, 5), "p": floats(count, 15),
+        "w": floats(count, gates * 5, 4), "r": floats(count, gates * 5, 5) / 2,
+        "b": floats(count, gates * 10), "h": floats(count, 3, 5), "p": floats(count, 15),
     }  # fmt: skip
     inputs = {"x": floats(6, 3, 4), "lengths": np.array([6, 2, 4], np.int32)}
     outputs, more = (("y", "z", "c"), ", h, p") if kind == "LSTM" else (("y", "z"), "")
@@ -116,7 +119,8 @@ def test_recurrent_layers(kind, gates, attributes, direction):
 
 
 def test_recurrent_activations():
-    node = 'LSTM<hidden_size=5, activations=["HardSigmoid", "Relu", "Softsign"], activation_alpha=[0.3], activation_beta=[0.4]>'
+    node = """LSTM<hidden_size=5, activations=["HardSigmoid", "Relu", "Softsign"],
+                   activation_alpha=[0.3], activation_beta=[0.4]>"""
     check(f"y = {node}(x, w, r)", {"x": floats(6, 3, 4)}, {"w": floats(1, 20, 4), "r": floats(1, 20, 5)})
 
 
@@ -127,7 +131,8 @@ def test_a_product_and_a_bias_keep_the_leading_axes():
 
 @pytest.mark.parametrize("count_padding", [0, 1])
 def test_a_window_that_starts_in_the_trailing_padding_is_dropped(count_padding):
-    attributes = f"kernel_shape=[3, 3], strides=[3, 3], pads=[1, 1, 1, 1], ceil_mode=1, count_include_pad={count_padding}"
+    window = "kernel_shape=[3, 3], strides=[3, 3], pads=[1, 1, 1, 1]"
+    attributes = f"{window}, ceil_mode=1, count_include_pad={count_padding}"
     x = floats(1, 3, 2, 2)
     (y,) = ulna.load(build(f"y = AveragePool<{attributes}>(x)", {"x": x}).SerializeToString()).run(x)
     assert y.shape == (1, 3, 1, 1)
@@ -149,7 +154,8 @@ def test_an_index_out_of_range_is_an_error(node, index):
 
 
 def test_random_numbers_are_fresh_and_follow_their_distribution():
-    body = "a = RandomNormalLike<mean=2.0, scale=3.0>(x) b = RandomNormalLike<mean=2.0, scale=3.0>(x) y = Sub(a, b)"
+    body = """a = RandomNormalLike<mean=2.0, scale=3.0>(x) b = RandomNormalLike<mean=2.0, scale=3.0>(x)
+              y = Sub(a, b)"""
     inputs = {"x": floats(100_000)}
     model = build(body + " u = RandomUniformLike<low=1.0, high=4.0>(x)", inputs, outputs=("a", "y", "u"))
     session = ulna.load(model.SerializeToString())

@@ -7,8 +7,9 @@ from onnx_cases import build, check, check_rewrite, compare, floats, rng
 import ulna
 
 NUMBERS = {
-    "half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0, "zero": 0.0, "sixth": 1 / 6, "root2": 2**0.5,
-    "root_half": 0.5**0.5, "k": (2 / np.pi) ** 0.5, "c": 0.044715, "epsilon": 1e-3, "last": [-1], "first": [0],
+    "half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0, "zero": 0.0, "sixth": 1 / 6,
+    "root2": 2**0.5, "root_half": 0.5**0.5, "k": (2 / np.pi) ** 0.5, "c": 0.044715, "epsilon": 1e-3,
+    "last": [-1], "first": [0],
 }  # fmt: skip
 ACTIVATIONS = {
     "gelu": "a = Div(x, root2) e = Erf(a) g = Add(e, one) p = Mul(x, g) y = Mul(p, half)",
@@ -16,8 +17,8 @@ ACTIVATIONS = {
     "gelu, gate halved": "a = Div(x, root2) e = Erf(a) g = Add(e, one) h = Mul(g, half) y = Mul(h, x)",
     "tanh gelu": """p = Pow(x, three) q = Mul(c, p) s = Add(x, q) a = Mul(k, s) t = Tanh(a) g = Add(one, t)
                     h = Mul(half, x) y = Mul(h, g)""",
-    "tanh gelu, factored": """u = Mul(x, k) v = Mul(x, c) w = Mul(v, x) s = Add(one, w) a = Mul(u, s) t = Tanh(a)
-                              g = Add(one, t) h = Mul(half, x) y = Mul(h, g)""",
+    "tanh gelu, factored": """u = Mul(x, k) v = Mul(x, c) w = Mul(v, x) s = Add(one, w) a = Mul(u, s)
+                              t = Tanh(a) g = Add(one, t) h = Mul(half, x) y = Mul(h, g)""",
     "silu": "s = Sigmoid(x) y = Mul(s, x)",
     "hard-swish": "s = HardSigmoid<alpha=0.16666667>(x) y = Mul(x, s)",
     "hard-swish by relu6": "a = Add(x, three) r = Clip(a, zero, six) p = Mul(x, r) y = Div(p, six)",
@@ -29,7 +30,8 @@ LOOK_ALIKES = {
     "another gate": "n = Neg(x) s = Sigmoid(n) y = Mul(s, x)",
     "default hard sigmoid": "s = HardSigmoid(x) y = Mul(x, s)",
     "wrong clip": "a = Add(x, three) r = Clip(a, one, six) p = Mul(x, r) y = Div(p, six)",
-    "norm over the first axis": "s = Mul(x, x) v = ReduceMean(s, first) e = Add(v, epsilon) r = Sqrt(e) y = Div(x, r)",
+    "norm over the first axis": """s = Mul(x, x) v = ReduceMean(s, first) e = Add(v, epsilon)
+                                   r = Sqrt(e) y = Div(x, r)""",
 }
 CENTRE = "m = ReduceMean(x, last) d = Sub(x, m) "
 DEVIATION = "v = ReduceMean(s, last) e = Add(v, epsilon) r = Sqrt(e) "
@@ -103,7 +105,8 @@ def test_attention_whose_operands_broadcast_stays_right():
 
 @pytest.mark.parametrize("open_axes", [(), (0, 2)])
 def test_attention_as_pytorch_exports_it(open_axes):
-    body = """s = Shape(k_) lead = Slice(s, first, minus_two) keys = Slice(s, minus_two, last) size = Gather(s, last)
+    body = """s = Shape(k_) lead = Slice(s, first, minus_two) keys = Slice(s, minus_two, last)
+              size = Gather(s, last)
               merged = Concat<axis=0>(last, keys, size) parted = Concat<axis=0>(lead, size, keys)
               a = Reshape(k_, merged) b = Transpose<perm=[0, 2, 1]>(a) t = Reshape(b, parted) m = MatMul(q, t)
               p = Add(m, mask) w = Softmax(p) bad = IsNaN(w) safe = Where(bad, zero, w) y = MatMul(safe, v)"""
@@ -124,8 +127,9 @@ def test_a_repeated_expression_is_computed_once():
 
 
 def test_reshapes_by_computed_shapes_follow_each_input():
-    body = """h = MatMul(x, w) s = Shape(h) batch = Gather(s, i0) length = Gather(s, i1) b = Unsqueeze(batch, first)
-              l = Unsqueeze(length, first) kept = Concat<axis=0>(b, l, heads) swapped = Concat<axis=0>(l, b, heads)
+    body = """h = MatMul(x, w) s = Shape(h) batch = Gather(s, i0) length = Gather(s, i1)
+              b = Unsqueeze(batch, first) l = Unsqueeze(length, first)
+              kept = Concat<axis=0>(b, l, heads) swapped = Concat<axis=0>(l, b, heads)
               a = Add(h, bias) y = Reshape(a, kept) z = Reshape(a, swapped)"""
     constants = NUMBERS | {"w": floats(4, 6), "bias": floats(6), "i0": 0, "i1": 1, "heads": [2, 3]}
     options = {"outputs": ("y", "z"), "open_axes": (0, 1)}

@@ -16,24 +16,35 @@ def weights(*shape, axis=0):
     scales = rng.uniform(1e-3, 4e-3, shape[axis]).astype(np.float32)
     bias = rng.integers(-9000, 9000, shape[axis], np.int32)
     # Seven bits, since ONNX Runtime's sums saturate on some x86 machines.
-    return {"wq": integers(np.int8, *shape) // 2, "sw": scales, "zw": np.zeros(shape[axis], np.int8), "bq": bias,
-            "sb": scales * np.float32(0.02)}  # fmt: skip
+    return {"wq": integers(np.int8, *shape) // 2, "sw": scales, "zw": np.zeros(shape[axis], np.int8),
+            "bq": bias, "sb": scales * np.float32(0.02)}  # fmt: skip
 
 
+def other():
+    return {"oq": integers(np.int8, 4, 6, 6)}
+
+
+OTHER = "o = DequantizeLinear(oq, s) "
 BIAS = "b = DequantizeLinear<axis=0>(bq, sb) "
 FILTER = "w = DequantizeLinear<axis=0>(wq, sw, zw) "
 COLUMNS = "w = DequantizeLinear<axis=1>(wq, sw, zw) "
 # For each group: the float nodes from a to r, the weights, and the steps between those at the edges.
 GROUPS = {
-    "conv": (f"{FILTER} {BIAS} c = Conv<pads=[1, 1, 1, 1]>(a, w, b) r = Relu(c)", lambda: weights(5, 4, 3, 3), ["Conv"]),
+    "conv": (f"{FILTER} {BIAS} c = Conv<pads=[1, 1, 1, 1]>(a, w, b) r = Relu(c)",
+             lambda: weights(5, 4, 3, 3), ["Conv"]),
     "depthwise": (f"{FILTER} r = Conv<group=4>(a, w)", lambda: weights(4, 1, 3, 3), ["Conv"]),
-    "transposed": (f"{COLUMNS} {BIAS} r = ConvTranspose(a, w, b)", lambda: weights(4, 3, 2, 2, axis=1), ["ConvTranspose"]),
+    "transposed": (f"{COLUMNS} {BIAS} r = ConvTranspose(a, w, b)",
+                   lambda: weights(4, 3, 2, 2, axis=1), ["ConvTranspose"]),
     "matmul": (f"{COLUMNS} r = MatMul(a, w)", lambda: weights(6, 5, axis=1), ["MatMul"]),
-    "gemm": (f"{FILTER} {BIAS} f = Flatten(a) r = Gemm<transB=1>(f, w, b)", lambda: weights(5, 144), ["MatMul"]),
-    "float weights": (f"q = QuantizeLinear<axis=0>(real, sw, zw) {FILTER.replace('wq', 'q')} r = Conv(a, w, fb)",
-                      lambda: weights(5, 4, 1, 1) | {"real": floats(5, 4, 1, 1) / 20, "fb": floats(5)}, ["Conv"]),
-    "add": ("r = Add(a, a)", dict, ["Binary"]),
-    "multiply": ("m = Mul(a, a) r = Relu(m)", dict, ["Binary"]),
+    "gemm": (f"{FILTER} {BIAS} f = Flatten(a) r = Gemm<transB=1>(f, w, b)",
+             lambda: weights(5, 144), ["MatMul"]),
+    "float weights": (f"q = QuantizeLinear<axis=0>(real, sw, zw) {FILTER.replace('wq', 'q')} "
+                      "r = Conv(a, w, fb)",
+                      lambda: weights(5, 4, 1, 1) | {"real": floats(5, 4, 1, 1) / 20, "fb": floats(5)},
+                      ["Conv"]),
+    "add": (f"{OTHER} r = Add(a, o)", other, ["Binary"]),
+    "multiply": (f"{OTHER} m = Mul(a, o) r = Relu(m)", other, ["Binary"]),
+    "square": ("m = Mul(a, a) r = Relu(m)", dict, ["LookUp"]),
     "max pool": ("r = MaxPool<kernel_shape=[2, 2]>(a)", dict, ["Pool"]),
     "average pool": ("r = AveragePool<kernel_shape=[3, 3], pads=[1, 1, 1, 1]>(a)", dict, ["Pool"]),
     "mean": ("r = GlobalAveragePool(a)", dict, ["Reduce"]),
@@ -66,7 +77,7 @@ def test_stored_values_are_moved_and_joined_without_floats():
 OPERATORS = {
     "QLinearConv(x, s, z, wq, sw, zw, sy, zy, bq)": "Conv",
     "com.microsoft.QLinearAdd(x, s, z, x, sy, zy, sy, zy)": "Binary",
-    "com.microsoft.QLinearMul(x, s, z, x, s, z, sy, zy)": "Binary",
+    "com.microsoft.QLinearMul(x, s, z, x, s, z, sy, zy)": "LookUp",
     "com.microsoft.QLinearSigmoid(x, s, z, sy, zy)": "Unary",
     "com.microsoft.QLinearLeakyRelu<alpha=0.2>(x, s, z, sy, zy)": "Unary",
     "com.microsoft.QLinearSoftmax<opset=13>(x, s, z, sy, zy)": "Softmax",
@@ -125,7 +136,8 @@ def test_dynamic_quantization_is_one_convolution():
     "body",
     [
         "y = com.microsoft.DynamicQuantizeMatMul(x, wq, sw, zw, bias)",
-        "q, s, z = DynamicQuantizeLinear(x) y = com.microsoft.MatMulIntegerToFloat(q, wq, s, sw, z, zw, bias)",
+        """q, s, z = DynamicQuantizeLinear(x)
+           y = com.microsoft.MatMulIntegerToFloat(q, wq, s, sw, z, zw, bias)""",
     ],
 )
 def test_fused_dynamic_quantization(body):

@@ -5,7 +5,7 @@
 
 namespace ulna::cpu::ULNA_ISA {
 
-inline constexpr float infinity = __builtin_inff();
+inline constexpr float log2_e = 1.44269504F;
 // ln 2 in two parts, the first short enough that its product with any exponent is exact.
 inline constexpr float ln2_high = 0x1.62e4p-1F;
 inline constexpr float ln2_low = 0x1.7f7d1cp-20F;
@@ -36,7 +36,7 @@ struct Exponential {
     // Adding 1.5 * 2^23 rounds to an integer, which then stands in the low bits with the exponent's bias less
     // one.
     const F32 magic = splat(0x1.8p23F + 126);
-    const F32 shifted = fma(x, splat(1.44269504F), magic);
+    const F32 shifted = fma(x, splat(log2_e), magic);
     const F32 n = shifted - magic;
     const F32 r = fma(n, splat(-ln2_low), fma(n, splat(-ln2_high), x));
     half_power = as<F32>(as<U32>(shifted) << 23);
@@ -47,6 +47,16 @@ struct Exponential {
 ULNA_INLINE F32 exp(F32 x) {
   const Exponential e(x);
   return e.half_power * fma(e.excess, splat(2.0F), splat(2.0F));
+}
+
+/// 2^x for x up to 128, which gives infinity. It is cheaper than `exp`, and serves where an error in
+/// proportion to x does no harm. Results that would be subnormal are zero.
+ULNA_INLINE F32 exp2(F32 x) {
+  x = at_least(x, splat(-127.0F));
+  const F32 magic = splat(0x1.8p23F + 127);
+  const F32 shifted = x + magic;
+  return as<F32>(as<U32>(shifted) << 23) * polynomial(x - (shifted - magic), 1.0F, 0.693147004F, 0.240222424F,
+                                                      0.0555073358F, 0.00967151765F, 0.00132647424F);
 }
 
 /// For x that is not positive.
@@ -69,9 +79,9 @@ ULNA_INLINE F32 log(F32 x) {
   return ((x > 0.0F) & (x < infinity)) ? result : special;
 }
 
-ULNA_INLINE F32 sigmoid(F32 x) { return 1.0F / (1.0F + exp(-x)); }
 /// x * sigmoid(gate).
-ULNA_INLINE F32 gated(F32 x, F32 gate) { return x / (1.0F + exp(-gate)); }
+ULNA_INLINE F32 gated(F32 x, F32 gate) { return x / (1.0F + exp2(at_most(gate * -log2_e, splat(128.0F)))); }
+ULNA_INLINE F32 sigmoid(F32 x) { return gated(splat(1.0F), x); }
 
 ULNA_INLINE F32 tanh(F32 x) {
   const F32 e = expm1(absolute(x) * -2.0F);
@@ -92,9 +102,13 @@ ULNA_INLINE F32 erf(F32 x) {
   return absolute(x) < 0.5F ? series : with_sign_of(x, 1.0F - erfc(absolute(x)));
 }
 
+/// The polynomial is a fit to the logarithm of the normal distribution's tail.
 ULNA_INLINE F32 gelu(F32 x) {
-  const F32 tail = erfc(absolute(x) * 0.70710678F) * 0.5F;
-  return x * (x < 0.0F ? tail : 1.0F - tail);
+  const F32 distance = at_most(absolute(x), splat(16.0F));
+  return fma(-distance,
+             exp2(polynomial(distance, -1.0F, -1.15112186F, -0.45904143F, -0.0530278833F, 0.00782372502F,
+                             -0.000689436945F, 2.38762425e-05F)),
+             at_least(x, F32{}));
 }
 
 }  // namespace ulna::cpu::ULNA_ISA

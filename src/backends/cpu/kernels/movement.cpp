@@ -1,4 +1,4 @@
-// Kernels that mostly move elements: transposing and resizing.
+// Kernels that mostly move elements: copying, transposing and resizing.
 #include "backends/cpu/kernels/vector.h"
 
 namespace ulna::cpu::ULNA_ISA {
@@ -19,28 +19,76 @@ ULNA_INLINE void transpose_square(F32 (&rows)[lanes]) {
   }
 }
 
-void transpose(const TransposeArgs& shared) {
+/// How many of these rows lie far enough from the end for a whole vector to be accessed. Only
+/// rows that touch each other have any, since whatever lies between rows is not the kernel's.
+ULNA_INLINE Size rows_with_room(Size rows, Size stride, Size size) {
+  if (size >= vector_size) return rows;
+  return stride == size ? rows + 1 - (vector_size + size - 1) / size : 0;
+}
+
+[[gnu::flatten]] void transpose(const TransposeArgs& shared) {
   const TransposeArgs args = shared;
-  for (Size column = 0; column < args.columns; column += lanes) {
-    const Size columns = smaller(args.columns - column, lanes);
-    const Part input_part(columns * 4);
+  // What a whole store leaves past a short row is overwritten by the next.
+  const Size whole_loads = rows_with_room(args.rows, args.input.stride, args.columns * 4);
+  const Size whole_stores = rows_with_room(args.columns, args.output.stride, args.rows * 4);
+  const Size rows = smaller(args.rows, lanes);
+  const Size columns = smaller(args.columns, lanes);
+  // The last squares overlap those before them.
+  const auto transpose_at = [&](Size row, Size column) {
+    row = smaller(row, args.rows - rows);
+    column = smaller(column, args.columns - columns);
+    F32 square[lanes];
+    const auto read = [&](auto part) {
+      const char* input = at(args.input.data, row * args.input.stride + column * 4);
+      ULNA_UNROLL
+      for (Size i = 0; i < lanes; ++i, input += args.input.stride)
+        square[i] = i < rows ? part.template load<F32>(input) : F32{};
+    };
+    const auto write = [&](auto part) {
+      char* output = at(args.output.data, column * args.output.stride + row * 4);
+      ULNA_UNROLL
+      for (Size i = 0; i < lanes; ++i, output += args.output.stride) {
+        if (i < columns) part.store(output, square[i]);
+      }
+    };
+    row + rows <= whole_loads ? read(Whole{}) : read(Part(columns * 4));
+    transpose_square(square);
+    column + columns <= whole_stores ? write(Whole{}) : write(Part(rows * 4));
+  };
+  // Blocks of a cache line each way, so that no line is fetched twice.
+  constexpr Size side = 16;
+  for (Size left = 0; left < args.columns; left += side) {
     for (Size row = 0; row < args.rows; row += lanes) {
-      const Size rows = smaller(args.rows - row, lanes);
-      const Part output_part(rows * 4);
-      F32 square[lanes];
-      ULNA_UNROLL
-      for (Size i = 0; i < lanes; ++i) {
-        square[i] =
-            i < rows ? input_part.load<F32>(at(args.input.data, (row + i) * args.input.stride + column * 4))
-                     : F32{};
-      }
-      transpose_square(square);
-      ULNA_UNROLL
-      for (Size i = 0; i < lanes; ++i) {
-        if (i < columns)
-          output_part.store(at(args.output.data, (column + i) * args.output.stride + row * 4), square[i]);
-      }
+      for (Size column = left; column < smaller(left + side, args.columns); column += lanes)
+        transpose_at(row, column);
     }
+  }
+}
+
+/// Rows of `piece` bytes or more but fewer than twice that, as two pieces that may overlap.
+template <Size piece>
+ULNA_INLINE void copy_short_rows(const MapArgs& args) {
+  if constexpr (piece > 1) {
+    if (args.columns < piece) return copy_short_rows<piece / 2>(args);
+  }
+  for (Size row = 0; row < args.rows; ++row) {
+    const char* input = at(args.input.data, row * args.input.stride);
+    char* output = at(args.output.data, row * args.output.stride);
+    __builtin_memcpy(output, input, piece);
+    __builtin_memcpy(output + args.columns - piece, input + args.columns - piece, piece);
+  }
+}
+
+void copy(const MapArgs& shared) {
+  const MapArgs args = shared;
+  if (args.columns == 0) return;
+  if (args.columns < vector_size) return copy_short_rows<vector_size / 2>(args);
+  for (Size row = 0; row < args.rows; ++row) {
+    const char* input = at(args.input.data, row * args.input.stride);
+    char* output = at(args.output.data, row * args.output.stride);
+    for_each_vector_again(args.columns, [&](Size offset, auto part) {
+      part.store(output + offset, part.template load<Bytes>(input + offset));
+    });
   }
 }
 
@@ -88,7 +136,9 @@ void blend(const BlendArgs& shared) {
     const Sum left_weight = splat(weights[2 * x]);
     const Sum right_weight = splat(weights[2 * x + 1]);
     for (Size i = 0; i < args.channels; i += lanes) {
-      Kind::write(at(args.output, (x * args.channels + i) * Kind::element), smaller(args.channels - i, lanes),
+      // What this leaves past the pixel is overwritten by the next.
+      const Size first = x * args.channels + i;
+      Kind::write(at(args.output, first * Kind::element), smaller(args.width * args.channels - first, lanes),
                   load<Sum>(left + i * 4) * left_weight + load<Sum>(right + i * 4) * right_weight,
                   args.weight_bits);
     }
@@ -98,6 +148,7 @@ void blend(const BlendArgs& shared) {
 }  // namespace
 
 void install_movement(Kernels& kernels) {
+  install<copy>(kernels.copy, "copy");
   install<transpose>(kernels.transpose, "transpose");
   install<blend<BlendedFloats>>(kernels.blend_floats, "resize f32");
   install<blend<BlendedBytes>>(kernels.blend_bytes, "resize i8");

@@ -11,7 +11,7 @@ void peak(const ProbeArgs& args) {
   Sum sums[peak_vectors];
   ULNA_UNROLL
   for (Size i = 0; i < peak_vectors; ++i) sums[i] = load<Sum>(at(args.data, (i + 1) * vector_size));
-  const auto weight = Products::weight(load<Sum>(args.data));
+  const auto weight = Products::weight(args.data);
   for (Size round = 0; round < args.count; ++round) {
     // Each sum is its own operand, or the compiler would compute the product once.
     ULNA_UNROLL
@@ -34,7 +34,7 @@ void read_memory(const ProbeArgs& args) {
 
 void install_probes(Kernels& kernels) {
   install<peak<FloatProducts>>(kernels.peak_floats, "peak f32");
-  install<peak<ByteProducts>>(kernels.peak_bytes, "peak i8");
+  install<peak<QuadProducts>>(kernels.peak_bytes, "peak i8");
   install<read_memory>(kernels.read_memory, "read memory");
 }
 

@@ -4,16 +4,16 @@
 namespace ulna::cpu::ULNA_ISA {
 namespace {
 
-// A kind of pool reads `size` bytes of a tap at a time, and combines them into a Total.
+// A kind of pool reads up to `piece` bytes of a tap at a time, and combines them into a Total.
 struct MaxOfFloats {
   using Total = F32;
   static constexpr Size element = 4;
-  static constexpr Size size = vector_size;
+  static constexpr Size piece = vector_size;
   ULNA_INLINE static F32 nothing() { return splat(-infinity); }
-  ULNA_INLINE static F32 read(const char* tap, Part part) { return part.load<F32>(tap); }
+  ULNA_INLINE static F32 read(const char* tap, Size size) { return Part(size).load<F32>(tap); }
   ULNA_INLINE static F32 add(F32 total, F32 more) { return maximum(total, more); }
-  ULNA_INLINE static void finish(F32 total, const PoolArgs& args, char* output, Part part) {
-    part.store(output, clamp(total * args.multiplier, args.real_range));
+  ULNA_INLINE static void finish(F32 total, const PoolArgs& args, char* output, Size size) {
+    Part(size).store(output, clamp(total * args.multiplier, args.real_range));
   }
 };
 
@@ -25,33 +25,42 @@ struct SumOfFloats : MaxOfFloats {
 struct MaxOfBytes {
   using Total = Bytes;
   static constexpr Size element = 1;
-  static constexpr Size size = vector_size;
-  ULNA_INLINE static Bytes nothing() { return splat_byte(static_cast<Byte>(-1) < 0 ? -128 : 0); }
-  ULNA_INLINE static Bytes read(const char* tap, Part part) { return part.load<Bytes>(tap); }
+  static constexpr Size piece = vector_size;
+  ULNA_INLINE static Bytes nothing() { return splat_byte(signed_bytes ? -128 : 0); }
+  ULNA_INLINE static Bytes read(const char* tap, Size size) { return Part(size).load<Bytes>(tap); }
   ULNA_INLINE static Bytes add(Bytes total, Bytes more) { return maximum(total, more); }
-  ULNA_INLINE static void finish(Bytes total, const PoolArgs& args, char* output, Part part) {
-    part.store(output,
-               minimum(maximum(total, splat_byte(args.byte_range.low)), splat_byte(args.byte_range.high)));
+  ULNA_INLINE static void finish(Bytes total, const PoolArgs& args, char* output, Size size) {
+    Part(size).store(
+        output, minimum(maximum(total, splat_byte(args.byte_range.low)), splat_byte(args.byte_range.high)));
   }
 };
 
 struct SumOfBytes {
   using Total = I32;
   static constexpr Size element = 1;
-  static constexpr Size size = lanes;
+  static constexpr Size piece = lanes;
   ULNA_INLINE static I32 nothing() { return I32{}; }
-  ULNA_INLINE static I32 read(const char* tap, Part part) { return widen(tap, part); }
+  ULNA_INLINE static I32 read(const char* tap, Size size) { return widen(tap, Part(size)); }
   ULNA_INLINE static I32 add(I32 total, I32 more) { return total + more; }
-  ULNA_INLINE static void finish(I32 total, const PoolArgs& args, char* output, Part part) {
+  ULNA_INLINE static void finish(I32 total, const PoolArgs& args, char* output, Size size) {
     const Requantizer requantizer(args.byte_range);
     const I32 steps = requantizer.steps(total + args.offset, splat(args.multiplier));
-    store_quarter(output, requantizer.finish({steps, steps, steps, steps}), 0, part);
+    store_quarter(output, requantizer.finish({steps, steps, steps, steps}), 0, Part(size));
+  }
+};
+
+struct SumOfShorts : SumOfBytes {
+  static constexpr Size element = 2;
+  static constexpr Size piece = Size{2} * lanes;
+  ULNA_INLINE static I32 read(const char* tap, Size size) { return widen_shorts(tap, size / 2); }
+  ULNA_INLINE static void finish(I32 total, const PoolArgs& args, char* output, Size size) {
+    store_shorts(output, size / 2, to_float(total + args.offset) * args.multiplier, args.byte_range);
   }
 };
 
 /// Pools `count` neighbouring pieces of one window together, which hides the latency of each total.
 template <typename Kind, int count>
-ULNA_INLINE void pool_pieces(const PoolArgs& args, const char* input, char* output, Part part) {
+ULNA_INLINE void pool_pieces(const PoolArgs& args, const char* input, char* output, Size size) {
   typename Kind::Total totals[count];
   ULNA_UNROLL
   for (auto& total : totals) total = Kind::nothing();
@@ -64,13 +73,13 @@ ULNA_INLINE void pool_pieces(const PoolArgs& args, const char* input, char* outp
       const char* tap = input + y * args.tap_row_stride + x * args.tap_stride;
       ULNA_UNROLL
       for (Size i = 0; i < count; ++i)
-        row_totals[i] = Kind::add(row_totals[i], Kind::read(tap + i * Kind::size, part));
+        row_totals[i] = Kind::add(row_totals[i], Kind::read(tap + i * Kind::piece, size));
     }
     ULNA_UNROLL
     for (Size i = 0; i < count; ++i) totals[i] = Kind::add(totals[i], row_totals[i]);
   }
   ULNA_UNROLL
-  for (Size i = 0; i < count; ++i) Kind::finish(totals[i], args, output + i * Kind::size, part);
+  for (Size i = 0; i < count; ++i) Kind::finish(totals[i], args, output + i * Kind::piece, size);
 }
 
 template <typename Kind>
@@ -81,10 +90,10 @@ void pool(const PoolArgs& shared) {
     const char* input = at(args.input.data, window * args.input.stride);
     char* output = at(args.output.data, window * args.output.stride);
     Size done = 0;
-    for (; done + 4 * Kind::size <= size; done += 4 * Kind::size)
-      pool_pieces<Kind, 4>(args, input + done, output + done, Part(Kind::size));
-    for (; done < size; done += Kind::size)
-      pool_pieces<Kind, 1>(args, input + done, output + done, Part(smaller(size - done, Kind::size)));
+    for (; done + 4 * Kind::piece <= size; done += 4 * Kind::piece)
+      pool_pieces<Kind, 4>(args, input + done, output + done, Kind::piece);
+    for (; done < size; done += Kind::piece)
+      pool_pieces<Kind, 1>(args, input + done, output + done, smaller(size - done, Kind::piece));
   }
 }
 
@@ -135,25 +144,32 @@ ULNA_INLINE void for_each_row(const RowArgs& args, const auto& visit) {
   });
 }
 
+/// `score(offset, part)` gives the row's scores, less a positive `factor`.
+ULNA_INLINE void softmax_row(const RowArgs& args, Size row, char* output, float factor, const auto& score) {
+  // A NaN may be lost here, but reaches the total.
+  const F32 greatest =
+      reduce_row(args.columns, -infinity, score, [](F32 a, F32 b) { return at_least(a, b); });
+  const F32 inverse = 1.0F / sum_row(args.columns, [&](Size offset, auto part) {
+                        const F32 weight = exp2((score(offset, part) - greatest) * (factor * log2_e));
+                        part.store(output + offset, weight);
+                        return weight;
+                      });
+  if (args.row_scales != nullptr) return store(args.row_scales + row, inverse[0]);
+  for_each_vector(args.columns * 4, [&](Size offset, auto part) {
+    part.store(output + offset, part.template load<F32>(output + offset) * inverse);
+  });
+}
+
 [[gnu::flatten]] void softmax(const RowArgs& shared) {
   const RowArgs args = shared;
   for_each_row(args, [&](const char* input, char* output, Size row) {
-    const auto score = [&](Size offset, auto part) {
+    if (args.mask.data == nullptr && args.parameter > 0)
+      return softmax_row(args, row, output, args.parameter, elements_of(input));
+    softmax_row(args, row, output, 1, [&](Size offset, auto part) {
       const F32 scaled = part.template load<F32>(input + offset) * args.parameter;
       return args.mask.data == nullptr
                  ? scaled
                  : scaled + part.template load<F32>(at(args.mask.data, row * args.mask.stride + offset));
-    };
-    // A NaN may be lost here, but reaches the total.
-    const F32 greatest =
-        reduce_row(args.columns, -infinity, score, [](F32 a, F32 b) { return at_least(a, b); });
-    const F32 inverse = 1.0F / sum_row(args.columns, [&](Size offset, auto part) {
-                          const F32 weight = exp(score(offset, part) - greatest);
-                          part.store(output + offset, weight);
-                          return weight;
-                        });
-    for_each_vector(args.columns * 4, [&](Size offset, auto part) {
-      part.store(output + offset, part.template load<F32>(output + offset) * inverse);
     });
   });
 }
@@ -168,7 +184,7 @@ ULNA_INLINE void for_each_row(const RowArgs& args, const auto& visit) {
     for_each_row(args, [&](const char* input, char*, Size) { greatest = at_least(greatest, score(input)); });
     F32 total{};
     for_each_row(args, [&](const char* input, char* output, Size) {
-      const F32 weight = exp(score(input) - greatest);
+      const F32 weight = exp2((score(input) - greatest) * log2_e);
       part.store(output + offset, weight);
       total += weight;
     });
@@ -208,6 +224,7 @@ void install_reductions(Kernels& kernels) {
   install<pool<SumOfFloats>>(kernels.sum_pool_floats, "sum pool f32");
   install<pool<MaxOfBytes>>(kernels.max_pool_bytes, "max pool i8");
   install<pool<SumOfBytes>>(kernels.sum_pool_bytes, "sum pool i8");
+  install<pool<SumOfShorts>>(kernels.sum_pool_shorts, "sum pool i16");
   install<max_rows>(kernels.max_rows, "max rows f32");
   install<sum_rows>(kernels.sum_rows, "sum rows f32");
   install<softmax>(kernels.softmax, "softmax f32");

@@ -5,11 +5,13 @@ namespace ulna::cpu::ULNA_ISA {
 Kernels make_kernels() {
   Kernels kernels{};
   kernels.lanes = lanes;
-  kernels.signed_bytes = static_cast<Byte>(-1) < 0;
+  kernels.signed_bytes = signed_bytes;
+  kernels.dot_saturates = dot_saturates;
   install_gemm(kernels);
   install_depthwise(kernels);
   install_winograd(kernels);
   install_elementwise(kernels);
+  install_conversions(kernels);
   install_reductions(kernels);
   install_movement(kernels);
   install_probes(kernels);

@@ -5,6 +5,7 @@
 // weak symbol. Strides are in bytes. No kernel reads or writes outside the elements that it is given.
 //
 // "Bytes" are quantized 8-bit activations of the signedness that the instruction set's dot product takes.
+// "Shorts" are signed 16-bit integers, and "halves" 16-bit floats.
 #pragma once
 
 #include <cstddef>
@@ -28,8 +29,9 @@ struct FloatRange {
   float low;
   float high;
 };
+inline constexpr FloatRange unbounded{-__builtin_inff(), __builtin_inff()};
 
-/// The zero point and stored range of a result in bytes.
+/// The zero point and stored range of a result in bytes, or in shorts.
 struct ByteRange {
   std::int32_t zero_point;
   std::int32_t low;
@@ -45,9 +47,20 @@ struct ByteSum {
   ByteRange range;
 };
 
-/// The left side of a matrix product, read in place. Its unit is the word: a float, or four bytes. A row is
-/// one or more segments, which are the taps of a convolution. Rows are `step` apart, plus `wrap_step` at the
-/// end of each line of an image.
+/// How integers fill the 32-bit words that products are made of.
+enum class Word {
+  /// Four bytes.
+  quad,
+  /// Two shorts.
+  pair,
+  /// The same, but weights are stored as signed bytes.
+  narrow_pair,
+  count
+};
+
+/// The left side of a matrix product, read in place. Its unit is the word: a float, or a Word. A row is one
+/// or more segments, which are the taps of a convolution. Rows are `step` apart, plus `wrap_step` at the end
+/// of each line of an image.
 struct GemmRows {
   const void* data;
   Size step;
@@ -75,10 +88,13 @@ struct GemmArgs {
   /// Null, or values of the output's type that are added after the first clamp.
   Rows residual;
 
+  /// Start from the output's present values, which are floats or bare sums.
+  bool accumulate;
+  /// The output and the residual may not be in the cache.
+  bool prefetch_output;
+
   /// For a result in floats.
   struct {
-    /// Start from the output's present values.
-    bool accumulate;
     FloatRange range;
     FloatRange residual_range;
   } real;
@@ -111,37 +127,37 @@ struct Sweep {
   Size outputs;
 };
 
-/// A depthwise convolution over images of words. For bytes, a word is four rows of one channel, as
-/// `interleave` makes them. Taps outside the input are skipped.
+/// One output row of a depthwise convolution over rows of words. An integer word holds several rows of one
+/// channel, as `interleave` makes them; such rows have their padding in them, and then a vector more that may
+/// be read. For floats, taps outside the input are skipped.
 struct DepthwiseArgs {
-  /// Row 0, which need not exist if no tap falls on it, is at `input.data` + `input_offset`.
-  Rows input;
+  const void* const* rows;
+  Size row_count;
   Size input_offset;
   Size input_pixel_stride;
-  Sweep y;
   Sweep x;
   Size channels;
-  /// For each vector of channels: [passes][y.taps][x.taps] vectors of words. Several passes over the same
-  /// input serve weights that do not fit in a signed byte.
+  /// For each vector of channels, `filter_size` apart: [row_count][x.taps] vectors of words.
   const void* weights;
-  Size passes;
+  Size filter_size;
   const void* bias;
   const float* multipliers;
-  MutableRows output;
+  void* output;
   Size output_pixel_stride;
   FloatRange real_range;
   ByteRange byte_range;
 };
 
-/// Word i of the output is byte i of each of the four rows.
+/// Word i of the output is element i of each of the rows, of which a pair has two.
 struct InterleaveArgs {
   const void* rows[4];
   Size count;
+
   void* output;
 };
 
-/// A run of Winograd tiles, in row-major order over one image. A transformed tile has one value in each
-/// plane.
+/// A run of Winograd tiles, in row-major order over one image of floats or bytes. A transformed tile has one
+/// value in each plane: floats, or for bytes, shorts on the way in and int32 on the way out.
 struct WinogradArgs {
   Size first_tile;
   Size tiles;
@@ -158,18 +174,39 @@ struct WinogradArgs {
   Size width;
   Size top;
   Size left;
-  /// For the output. The residual is null, or an image laid out like it.
-  const float* bias;
+  /// For the output.
+  const void* bias;
+  /// For an output of floats. The residual is null, or an image laid out like it.
   const void* residual;
   FloatRange range;
   FloatRange residual_range;
+  /// For bytes: the image's range. For an output also, for each channel, the least that its sum of products
+  /// can be, and its multiplier.
+  ByteRange byte_range;
+  const std::int32_t* least_sums;
+  const float* multipliers;
 };
 
-/// Transforms `count` 3x3 filters, a multiple of the lanes, stored as one plane for each tap.
+/// Transforms 3x3 filters of floats or shorts. Each tap, and each point of the result, is a plane of `size`
+/// bytes, which is whole vectors.
 struct WinogradFilterArgs {
-  const float* taps;
-  Size count;
-  float* planes;
+  const void* taps;
+  Size size;
+  MutableRows planes;
+};
+
+/// Adds a bias and one or more planes of sums, exactly, and requantizes them to shorts. A plane's rows and
+/// the arrays are padded to whole vectors.
+struct WideSumArgs {
+  Rows sums;
+  Size planes;
+  Size plane_stride;
+  const double* bias;
+  const float* multipliers;
+  MutableRows output;
+  Size rows;
+  Size columns;
+  ByteRange range;
 };
 
 enum class MapFunction {
@@ -282,7 +319,8 @@ struct RowArgs {
   bool subtract_mean;
   const void* scale;
   const void* bias;
-  /// Where quantizing puts each row's scale and zero point.
+  /// Where quantizing puts each row's scale and zero point. A softmax that is given `row_scales` leaves there
+  /// what its rows have yet to be multiplied by.
   float* row_scales;
   std::int32_t* row_zero_points;
 };
@@ -344,24 +382,39 @@ struct WinogradKernels {
 
 /// Nothing but kernels. Those for panels wider than the instruction set takes are null.
 struct KernelSet {
-  // By the panel's vectors, less one.
+  // By the panel's vectors, less one. Of the kernels for pairs, only those to words are always there; the
+  // rest are where `dot_saturates`.
   Kernel<GemmArgs> gemm_floats[max_panel_vectors];
-  Kernel<GemmArgs> gemm_bytes[max_panel_vectors];
-  Kernel<GemmArgs> gemm_bytes_to_words[max_panel_vectors];
+  struct {
+    Kernel<GemmArgs> to_bytes[max_panel_vectors];
+    Kernel<GemmArgs> to_words[max_panel_vectors];
+  } gemm_integers[static_cast<int>(Word::count)];
+
   Kernel<DepthwiseArgs> depthwise_floats;
-  Kernel<DepthwiseArgs> depthwise_bytes;
-  Kernel<InterleaveArgs> interleave;
-  WinogradKernels winograd_2x2;
-  WinogradKernels winograd_4x4;
+  /// Null where `dot_saturates`.
+  Kernel<DepthwiseArgs> depthwise_quads;
+  Kernel<InterleaveArgs> interleave_quads;
+  Kernel<DepthwiseArgs> depthwise_pairs;
+  Kernel<InterleaveArgs> interleave_pairs;
+  /// From pairs to bare sums, in whole vectors.
+  Kernel<DepthwiseArgs> depthwise_sums;
+  Kernel<InterleaveArgs> interleave_shorts;
+  Kernel<WideSumArgs> requantize_wide_sums;
+
+  // F(2,3) and F(4,3). For bytes, the first only where `dot_saturates`.
+  WinogradKernels winograd_floats[2];
+  WinogradKernels winograd_bytes[2];
 
   Kernel<MapArgs> map[static_cast<int>(MapFunction::count)];
   Kernel<MapArgs> quantize;
   Kernel<MapArgs> dequantize;
   /// From f16 to f32.
   Kernel<MapArgs> widen_halves;
+  /// To shorts, less the zero point. Only where `dot_saturates`.
+  Kernel<MapArgs> widen_bytes;
   Kernel<MapArgs> look_up;
   Kernel<MapArgs> flip_sign;
-  /// Of bytes. Quicker than memcpy for short rows.
+  /// Of bytes, to another place. Quicker than memcpy for short rows.
   Kernel<MapArgs> copy;
   Kernel<ZipArgs> zip[static_cast<int>(ZipFunction::count)];
   Kernel<LstmArgs> lstm_cell;
@@ -372,6 +425,7 @@ struct KernelSet {
   Kernel<PoolArgs> sum_pool_floats;
   Kernel<PoolArgs> max_pool_bytes;
   Kernel<PoolArgs> sum_pool_bytes;
+  Kernel<PoolArgs> sum_pool_shorts;
   Kernel<RowArgs> max_rows;
   Kernel<RowArgs> sum_rows;
   Kernel<RowArgs> softmax;
@@ -395,6 +449,8 @@ struct Kernels : KernelSet {
   /// The widest panel, in vectors.
   int panel_vectors;
   bool signed_bytes;
+  /// Products of quads are then exact only for weights from -64 to 64.
+  bool dot_saturates;
 };
 
 }  // namespace ulna::cpu

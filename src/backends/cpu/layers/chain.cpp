@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backends/cpu/isa.h"
 #include "core/arithmetic.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
@@ -10,13 +11,15 @@ namespace ulna::cpu {
 namespace {
 
 constexpr std::size_t longest_chain = 8;
-// Shares of an L2 cache of 1 MiB, which is what recent cores have or exceed.
-constexpr Size smallest_chained_image = Size{256} << 10;
-constexpr Size most_chained_weights = Size{320} << 10;
-constexpr Size chain_band_size = Size{256} << 10;
-constexpr Size cached_weights = Size{512} << 10;
-constexpr Size band_size = Size{192} << 10;
-constexpr Size streaming_band_size = Size{448} << 10;
+constexpr Size smallest_chained_image = Size{512} << 10;
+// Each band of a lone layer reads all the weights again, which costs more than overflowing a small L2 cache.
+constexpr Size band_size = Size{384} << 10;
+constexpr Size streaming_band_size = Size{768} << 10;
+
+// Shares of the L2 cache.
+Size most_chained_weights() { return cache_size() * 5 / 16; }
+Size chain_band_size() { return cache_size() * 7 / 16; }
+Size cached_weights() { return cache_size() / 2; }
 
 using Chain = std::span<const std::shared_ptr<Layer>>;
 template <typename T>
@@ -66,14 +69,14 @@ class ChainRunner {
   ChainRunner(Layers layers, int threads)
       : layers_(std::move(layers)), threads_(threads), strips_(strips_for(layers_, threads)) {
     const Size rows = layers_.back()->geometry.y.output;
-    while (band_rows_ < rows && lay_out_buffers(band_rows_ + 1) <= chain_band_size) ++band_rows_;
+    while (band_rows_ < rows && lay_out_buffers(band_rows_ + 1) <= chain_band_size()) ++band_rows_;
     layer_scratch_ = lay_out_buffers(band_rows_);
   }
 
   std::size_t scratch_size() const {
-    const PerLayer<Size> rows = most_rows_needed(layers_, band_rows_);
     std::size_t most = 0;
-    for (std::size_t i = 0; i < layers_.size(); ++i) most = std::max(most, layers_[i]->scratch_size(rows[i]));
+    for (std::size_t i = 0; i < layers_.size(); ++i)
+      most = std::max(most, layers_[i]->scratch_size(buffer_rows_[i]));
     return layer_scratch_ + most;
   }
 
@@ -90,44 +93,53 @@ class ChainRunner {
 
  private:
   Size lay_out_buffers(Size band_rows) {
-    const PerLayer<Size> rows = most_rows_needed(layers_, band_rows);
+    buffer_rows_ = most_rows_needed(layers_, band_rows);
     Size size = 0;
     for (std::size_t i = 0; i + 1 < layers_.size(); ++i) {
       buffers_[i] = size;
-      size += round_up<Size>(rows[i] * layers_[i]->geometry.output_row_size(), memory_alignment);
+      size += round_up<Size>(buffer_rows_[i] * layers_[i]->geometry.output_row_size(), memory_alignment);
     }
     return size;
   }
 
-  /// `held` says which rows each buffer has from the band before. Those that are needed again move to its
-  /// top.
+  /// `held` says which rows each buffer has from the band before. Those that are needed again stay where
+  /// they are in a ring, and otherwise move to the buffer's top.
   void run_band(const Frame& frame, Size image, Interval rows, PerLayer<Interval>& held,
                 std::byte* scratch) const {
     const PerLayer<Interval> needed = rows_needed(layers_, rows);
     const Geometry& first = layers_.front()->geometry;
-    const std::byte* input = frame.input(0) + image * first.y.input * first.input_row_size();
-    Size first_input_row = 0;
+    Band band{.input = frame.input(0) + image * first.y.input * first.input_row_size(),
+              .scratch = scratch + layer_scratch_};
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       const Layer& layer = *layers_[i];
       const Size row_size = layer.geometry.output_row_size();
       const Size image_row = image * layer.geometry.y.output;
-      const bool is_last = i + 1 == layers_.size();
-      std::byte* buffer =
-          is_last ? frame.output() + (image_row + rows.first) * row_size : scratch + buffers_[i];
-      const Size kept = is_last ? 0 : std::clamp<Size>(held[i].end - needed[i].first, 0, needed[i].size());
-      if (kept > 0)
-        std::memmove(buffer, buffer + (needed[i].first - held[i].first) * row_size, kept * row_size);
-      held[i] = needed[i];
+      const auto compute = [&](Interval fresh, std::byte* output) {
+        band.rows = fresh;
+        band.slices = {0, layer.slices()};
+        band.output = output;
+        band.residual = rows_from(frame.input(1 + i), image_row + fresh.first, row_size);
+        layer.run(band);
+      };
+      if (i + 1 == layers_.size()) return compute(rows, frame.output() + (image_row + rows.first) * row_size);
+
+      std::byte* buffer = scratch + buffers_[i];
+      const Size kept = std::clamp<Size>(held[i].end - needed[i].first, 0, needed[i].size());
       const Interval fresh{needed[i].first + kept, needed[i].end};
-      layer.run({fresh,
-                 {0, layer.slices()},
-                 input,
-                 first_input_row,
-                 buffer + kept * row_size,
-                 rows_from(frame.input(1 + i), image_row + fresh.first, row_size),
-                 scratch + layer_scratch_});
-      input = buffer;
-      first_input_row = needed[i].first;
+      const Size ring_rows = layers_[i + 1]->reads_rings() ? buffer_rows_[i] : 0;
+      if (ring_rows > 0) {
+        const Size wrap = std::min(fresh.end, (fresh.first / ring_rows + 1) * ring_rows);
+        compute({fresh.first, wrap}, buffer + fresh.first % ring_rows * row_size);
+        compute({wrap, fresh.end}, buffer);
+      } else {
+        if (kept > 0)
+          std::memmove(buffer, buffer + (needed[i].first - held[i].first) * row_size, kept * row_size);
+        compute(fresh, buffer + kept * row_size);
+      }
+      held[i] = needed[i];
+      band.input = buffer;
+      band.first_input_row = ring_rows > 0 ? 0 : needed[i].first;
+      band.ring_rows = ring_rows;
     }
   }
 
@@ -136,6 +148,7 @@ class ChainRunner {
   Size strips_;
   Size band_rows_ = 1;
   PerLayer<Size> buffers_{};
+  PerLayer<Size> buffer_rows_{};
   Size layer_scratch_ = 0;
 };
 
@@ -146,7 +159,7 @@ class LayerRunner {
     const Geometry& geometry = layer_->geometry;
     // Weights that do not fit in the cache are streamed once for each band, so then bands should be few.
     const Size input_row = geometry.y.stride * geometry.x.input * layer_->input_pixel_size_in_cache();
-    const Size rows_in_cache = layer_->weight_size() > cached_weights
+    const Size rows_in_cache = layer_->weight_size() > cached_weights()
                                    ? streaming_band_size / input_row
                                    : band_size / (input_row + geometry.output_row_size());
     bands_ = divide_up<Size>(geometry.y.output, std::max<Size>(rows_in_cache, 1));
@@ -167,19 +180,25 @@ class LayerRunner {
   void operator()(const Frame& frame) const {
     const Geometry& geometry = layer_->geometry;
     const Size per_group = geometry.batch * bands_;
+    const Interval all_rows{0, geometry.y.output};
+    if (groups_ * per_group == 1) return run(frame, 0, all_rows, slices_, 0);
     parallel_for(groups_ * per_group, threads_, [&](std::int64_t task, int thread) {
-      const Size image = task % per_group / bands_;
-      const Interval rows = Interval{0, geometry.y.output}.piece(task % bands_, bands_);
-      const Size row = image * geometry.y.output + rows.first;
-      layer_->run({rows, Interval{0, layer_->slices()}.piece(task / per_group, groups_),
-                   frame.input(0) + image * geometry.y.input * geometry.input_row_size(), 0,
-                   frame.output() + row * geometry.output_row_size(),
-                   rows_from(frame.input(1), row, geometry.output_row_size()), frame.scratch(thread)});
+      run(frame, task % per_group / bands_, all_rows.piece(task % bands_, bands_),
+          slices_.piece(task / per_group, groups_), thread);
     });
   }
 
  private:
+  void run(const Frame& frame, Size image, Interval rows, Interval slices, int thread) const {
+    const Geometry& geometry = layer_->geometry;
+    const Size row = image * geometry.y.output + rows.first;
+    layer_->run({rows, slices, frame.input(0) + image * geometry.y.input * geometry.input_row_size(), 0,
+                 frame.output() + row * geometry.output_row_size(),
+                 rows_from(frame.input(1), row, geometry.output_row_size()), frame.scratch(thread)});
+  }
+
   std::shared_ptr<Layer> layer_;
+  Interval slices_{0, layer_->slices()};
   int threads_;
   Size bands_;
   /// Of slices.
@@ -205,7 +224,8 @@ std::size_t chain_length(Chain layers, int threads) {
         next.input_row_size() != before.output_row_size())
       break;
     weights += layers[length]->weight_size();
-    if (before.y.output * before.output_row_size() < smallest_chained_image || weights > most_chained_weights)
+    if (before.y.output * before.output_row_size() < smallest_chained_image ||
+        weights > most_chained_weights())
       break;
     const Chain longer = layers.first(length + 1);
     const Size strips = strips_for(longer, threads);

@@ -1,7 +1,5 @@
 #include "backends/cpu/layers/gemm.h"
 
-#include <cstring>
-
 #include "backends/cpu/steps/activation.h"
 #include "core/arithmetic.h"
 #include "core/memory.h"
@@ -11,43 +9,26 @@
 namespace ulna::cpu {
 namespace {
 
-constexpr Size deepest_block = 768;
-constexpr FloatRange unbounded{-std::numeric_limits<float>::infinity(),
-                               std::numeric_limits<float>::infinity()};
+constexpr Size deepest_float_block = 768;
+/// The most pairs of shorts whose products with signed bytes are sure to sum to 32 bits.
+constexpr Size deepest_block_of_shorts = 255;
 constexpr Size no_offset = 0;
-
-/// Calls `visit(column, padded_column)` for every column.
-void for_each_column(const Panels& panels, int lanes, const auto& visit) {
-  for (Size index = 0; index < panels.size(); ++index) {
-    const Panel panel = panels[index];
-    for (Size i = 0; i < panel.columns; ++i) visit(panel.first_column + i, panel.first_vector * lanes + i);
-  }
-}
-
-/// What is subtracted from stored weights to make them signed bytes.
-std::int32_t signed_offset(const WeightMatrix& matrix) {
-  return matrix.tensor.dtype() == DType::u8 ? 128 : 0;
-}
 
 template <typename T>
 const T* advanced(const T* array, Size count) {
   return array == nullptr ? nullptr : array + count;
 }
 
-/// Packs one panel's words, and adds each column's signed bytes to `sums`.
-void pack_byte_panel(const float* rows, Size width, Size columns, Size segments, Size segment_rows,
-                     std::int32_t offset, std::uint32_t* words, std::int32_t* sums) {
-  for (Size segment = 0; segment < segments; ++segment, words += divide_up<Size>(segment_rows, 4) * width) {
-    for (Size row = 0; row < segment_rows; ++row, rows += width) {
-      std::uint32_t* target = words + row / 4 * width;
-      const auto shift = static_cast<unsigned>(row % 4 * 8);
-      for (Size i = 0; i < columns; ++i) {
-        const std::int32_t weight = static_cast<std::int32_t>(rows[i]) - offset;
-        target[i] |= static_cast<std::uint32_t>(weight & 0xff) << shift;
-        sums[i] += weight;
-      }
-    }
-  }
+Word word_for(const Kernels& kernels, const Product& product, const WeightMatrix& matrix,
+              const ColumnSummary& weights) {
+  if (product.x.dtype == DType::i16) return Word::pair;
+  if (!kernels.dot_saturates) return Word::quad;
+  if (matrix.has_zero_points()) return Word::pair;
+  return weights.least >= -64 && weights.greatest <= 64 ? Word::quad : Word::narrow_pair;
+}
+
+bool is_symmetric(const TensorType& type) {
+  return is_signed(type.dtype) && std::ranges::all_of(type.quantization.zero_points(), std::logical_not());
 }
 
 }  // namespace
@@ -65,7 +46,7 @@ GemmArgs plain_gemm(const GemmRows& input, Size rows, const Panel& panel, const 
           .panel = packed,
           .upcoming = packed,
           .output = output,
-          .real = {false, unbounded, unbounded}};
+          .real = {unbounded, unbounded}};
 }
 
 std::string refuse_constant_product(const ir::Graph& graph, const ir::Node& node) {
@@ -73,197 +54,199 @@ std::string refuse_constant_product(const ir::Graph& graph, const ir::Node& node
   const ir::Tensors in(constants);
   if (!in[1] || (node.inputs.size() > 2 && node.inputs[2] != ir::none && !in[2]))
     return "the weights or the bias are not constant";
-  if (is_f32(graph.type(node.inputs[0]))) return "";
+  const TensorType& x = graph.type(node.inputs[0]);
+  if (is_f32(x)) return "";
   const TensorType& result = graph.type(node.outputs[0]);
-  if (!is_quantized_byte(graph.type(node.inputs[0])) || bits_of(in[1].dtype()) > 8 ||
-      (result.quantization && !is_byte(result.dtype))) {
-    return text("no kernel for {} times {} to {}", graph.type(node.inputs[0]).dtype, in[1].dtype(),
-                result.dtype);
-  }
+  const bool of_shorts =
+      is_quantized_short(x) && is_quantized_short(result) && is_symmetric(x) && is_symmetric(in[1].type());
+  const bool of_bytes = is_quantized_byte(x) && (!result.quantization || is_byte(result.dtype));
+  if (bits_of(in[1].dtype()) > 8 || (!of_shorts && !of_bytes))
+    return text("no kernel for {} times {} to {}", x.dtype, in[1].dtype(), result.dtype);
   const std::int64_t depth = in[1].shape().elements() / result.shape[-1];
-  const std::int64_t room = std::numeric_limits<std::int32_t>::max() - depth * 255 * 255;
+  const std::int64_t room = of_shorts ? (std::int64_t{1} << 46) - (depth << 22)
+                                      : std::numeric_limits<std::int32_t>::max() - depth * 255 * 255;
   const auto fits = [&](std::int64_t bias) { return bias <= room && bias >= -room; };
-  return room >= 0 && std::ranges::all_of(read<std::int64_t>(in[2]), fits)
-             ? ""
-             : "the sums might not fit in 32 bits";
+  return room >= 0 && std::ranges::all_of(read<std::int64_t>(in[2]), fits) ? "" : "the sums might overflow";
 }
 
-backend::PackedWeights pack_float_bias(Lowering& lowering, const Tensor& weights, const Tensor& bias,
-                                       const Panels& panels) {
-  const int lanes = lowering.kernels.lanes;
-  const std::array sources{weights, bias};
-  return lowering.weights.get(sources, text("bias {} {}", panels.size(), panels.padded_columns()),
-                              panels.padded_columns() * 4, [&](std::byte* packed) {
-                                const std::vector<float> values = read<float>(bias);
-                                if (bias)
-                                  for_each_column(panels, lanes, [&](Size column, Size padded) {
-                                    reinterpret_cast<float*>(packed)[padded] = values[column];
-                                  });
-                              });
+// The kernel has room for one zero point that varies: here that of each row, so the weights may have none.
+bool suits_quantized_rows(const TensorType& x, const WeightMatrix& matrix) {
+  constexpr Size deepest_exact_sum = 1 << 15;
+  return is_f32(x) && bits_of(matrix.tensor.dtype()) <= 8 && matrix.has_scale_for_each_column() &&
+         !matrix.has_zero_points() && matrix.taps == 1 && matrix.inputs <= deepest_exact_sum;
 }
 
-backend::PackedWeights pack_float_panels(Lowering& lowering, const WeightMatrix& matrix,
-                                         const Panels& panels) {
-  const Kernels& kernels = lowering.kernels;
-  const Size depth = matrix.taps * matrix.inputs;
-  return lowering.weights.get(
-      {&matrix.tensor, 1}, text("float panels {} {}", matrix.key(), panels.size()),
-      depth * panels.padded_columns() * 4, [&](std::byte* packed) {
-        for (Size index = 0; index < panels.size(); ++index) {
-          const Panel panel = panels[index];
-          matrix.read(kernels, WeightMatrix::Values::real, panel.first_column, panel.columns,
-                      reinterpret_cast<float*>(packed) + panel.first_vector * kernels.lanes * depth,
-                      panel.vectors * kernels.lanes);
-        }
-      });
+Product Product::of(const Lowering& lowering, const Fusion& fusion, const ops::Bounds& bounds) {
+  Product product{lowering.type(fusion.input(0)), lowering.type(fusion.node->outputs[0]),
+                  lowering.constant(fusion.input(2)), bounds};
+  if (fusion.sum == nullptr) return product;
+  const ops::Bounds& sum_bounds = fusion.sum->op.as<ops::Binary>()->bounds;
+  product.sum_range = float_range(sum_bounds);
+  if (product.result.quantization) {
+    const TensorType centred{DType::i8, {}, {product.result.quantization.scale(), 0}};
+    product.byte_sum = cpu::byte_sum(centred, lowering.type(fusion.residual),
+                                     lowering.type(fusion.sum->outputs[0]), sum_bounds);
+  }
+  return product;
 }
 
-Gemm::Gemm(Lowering& lowering, const Fusion& fusion, const ops::Bounds& bounds, const WeightMatrix& matrix,
-           Size groups, Size taps_per_segment, bool quantize_rows)
+Gemm::Gemm(Lowering& lowering, const Product& product, const WeightMatrix& matrix, Size groups,
+           Size taps_per_segment)
     : table_(lowering.kernels),
-      panels_(table_, matrix.outputs, groups),
+      quantize_rows_(product.quantize_rows),
+      wide_sums_(product.x.dtype == DType::i16),
+      panels_(table_, matrix.outputs, groups, !is_f32(product.x) || quantize_rows_),
       segments_(matrix.taps / taps_per_segment),
-      output_element_(element_size(lowering.graph.type(fusion.node->outputs[0]))),
-      quantize_rows_(quantize_rows),
+      segment_words_(taps_per_segment * matrix.inputs),
+      group_size_(matrix.inputs * element_size(product.x)),
+      output_element_(element_size(product.result)),
       depth_(matrix.taps * matrix.inputs) {
-  const TensorType x = lowering.type(fusion.input(0));
-  const TensorType result = lowering.type(fusion.node->outputs[0]);
-  group_size_ = matrix.inputs * element_size(x);
-  const ops::Bounds sum_bounds =
-      fusion.sum != nullptr ? fusion.sum->op.as<ops::Binary>()->bounds : ops::Bounds{};
-  epilogue_.real = {false, float_range(bounds), float_range(sum_bounds)};
-  if (result.quantization) {
-    epilogue_.integer.range = byte_range(result, bounds);
-    if (fusion.sum != nullptr) {
-      const TensorType centred{DType::i8, {}, {result.quantization.scale(), 0}};
-      epilogue_.integer.residual_sum = byte_sum(centred, lowering.type(fusion.residual),
-                                                lowering.type(fusion.sum->outputs[0]), sum_bounds);
-    }
+  epilogue_.prefetch_output = true;
+  epilogue_.real = {float_range(product.bounds), product.sum_range};
+  if (is_f32(product.x) && !quantize_rows_) {
+    kernels_ = table_.gemm_floats;
+    cut_into_blocks(deepest_float_block);
+    weights_ = pack_float_panels(lowering, matrix, panels_);
+    parameters_ = pack_float_bias(lowering, product.bias, panels_);
+    epilogue_.bias = parameters_.get();
+    return;
   }
-  if (is_f32(x) && !quantize_rows) {
-    segment_words_ = taps_per_segment * matrix.inputs;
-    prepare_floats(lowering, fusion, matrix);
-  } else {
-    segment_words_ = divide_up<Size>(taps_per_segment * matrix.inputs, 4);
-    prepare_bytes(lowering, fusion, matrix, taps_per_segment);
-  }
+  const WeightSummary summary(lowering, matrix);
+  word_ = word_for(table_, product, matrix, summary.whole());
+  word_size_ = weight_size_of(*word_);
+  segment_words_ = divide_up(segment_words_, elements_in(*word_));
+  if (takes_widened_bytes()) group_size_ *= 2;
+  const auto& kernels = table_.gemm_integers[static_cast<int>(*word_)];
+  kernels_ = is_byte(product.result.dtype) ? kernels.to_bytes : kernels.to_words;
+  cut_into_blocks(wide_sums_ ? deepest_block_of_shorts : words());
+  pack_integers(lowering, matrix, taps_per_segment * matrix.inputs);
+  pack_parameters(lowering, product, matrix, summary);
 }
 
-void Gemm::prepare_floats(Lowering& lowering, const Fusion& fusion, const WeightMatrix& matrix) {
-  kernels_ = table_.gemm_floats;
-  block_words_ = divide_up(segment_words_, divide_up(segment_words_, deepest_block));
+void Gemm::cut_into_blocks(Size most_words) {
+  block_words_ = divide_up(segment_words_, divide_up(segment_words_, most_words));
   block_segments_ =
-      divide_up(segments_, divide_up(segments_, std::max<Size>(deepest_block / segment_words_, 1)));
-  weights_ = pack_float_panels(lowering, matrix, panels_);
-  parameters_ = pack_float_bias(lowering, matrix.tensor, lowering.constant(fusion.input(2)), panels_);
-  epilogue_.bias = parameters_.get();
+      divide_up(segments_, divide_up(segments_, std::max<Size>(most_words / segment_words_, 1)));
 }
 
-// With s for a weight as a signed byte and z for its zero point, the kernel sums x * s, and
+Size Gemm::blocks() const {
+  return divide_up(segments_, block_segments_) * divide_up(segment_words_, block_words_);
+}
+
+void Gemm::pack_integers(Lowering& lowering, const WeightMatrix& matrix, Size segment_rows) {
+  const int lanes = table_.lanes;
+  const bool needs_ones = word_ == Word::quad && matrix.has_zero_points();
+  const auto values = needs_ones ? WeightMatrix::Values::signed_bytes : WeightMatrix::Values::centred;
+  const std::string layout =
+      text("{} integer panels {} {} {} {} {}", table_.isa, static_cast<int>(*word_), matrix.key(),
+           panels_.size(), panels_.padded_columns(), matrix.inputs % 4 == 0 ? 0 : segments_);
+  weights_ = lowering.weights.get_cached(
+      matrix.tensor, layout, weight_size() + (needs_ones ? words() * lanes * 4 : 0), [&](std::byte* packed) {
+        std::vector<float> rows(depth_ * panels_.widest());
+        const auto append = [&](Size width) {
+          for (Size segment = 0; segment < segments_;
+               ++segment, packed += segment_words_ * width * word_size_)
+            pack_words(*word_, &rows[segment * segment_rows * width], segment_rows, width, packed);
+        };
+        for (Size index = 0; index < panels_.size(); ++index) {
+          const Panel panel = panels_[index];
+          if (panel.columns < panel.vectors * lanes) std::ranges::fill(rows, 0.0F);
+          matrix.read(table_, values, panel.first_column, panel.columns, rows.data(), panel.vectors * lanes);
+          append(panel.vectors * lanes);
+        }
+        if (!needs_ones) return;
+        std::ranges::fill(rows, 1.0F);
+        append(lanes);
+      });
+  if (needs_ones) ones_ = weights_.get() + weight_size();
+}
+
+// With s for a weight as it is packed and z for its zero point, the kernel sums x * s, and
 //   sum (x - x_zero) * (s - z)  =  sum x * s  -  z * sum x  -  x_zero * sum (s - z).
 // A fixed x_zero goes into the bias. Whichever of the last two terms remains is a row term times a column
 // term.
-void Gemm::prepare_bytes(Lowering& lowering, const Fusion& fusion, const WeightMatrix& matrix,
-                         Size taps_per_segment) {
-  const TensorType result = lowering.type(fusion.node->outputs[0]);
-  kernels_ = result.quantization ? table_.gemm_bytes : table_.gemm_bytes_to_words;
-  block_words_ = segment_words_;
-  block_segments_ = segments_;
-  const int lanes = table_.lanes;
+void Gemm::pack_parameters(Lowering& lowering, const Product& product, const WeightMatrix& matrix,
+                           const WeightSummary& summary) {
   const Size padded = panels_.padded_columns();
-  const Size words = segments_ * segment_words_;
-  const Size segment_rows = taps_per_segment * matrix.inputs;
-  const std::int32_t offset = signed_offset(matrix);
-  const bool has_zero_points = std::ranges::any_of(matrix.tensor.quantization().zero_points(),
-                                                   [&](std::int32_t zero) { return zero != offset; });
-
-  // The panels, each column's sum, and the ones.
-  const Size ones_size = has_zero_points ? words * lanes * 4 : 0;
+  const TensorType x = quantize_rows_ ? TensorType{DType::i8, {}, {1, 0}} : product.x;
+  const std::int32_t x_zero = is_widened() ? 0 : x.quantization.zero_point();
+  const std::array sources{matrix.tensor, product.bias};
   const std::string layout =
-      text("byte panels {} {} {}", matrix.key(), panels_.size(), matrix.inputs % 4 == 0 ? 0 : segments_);
-  weights_ = lowering.weights.get(
-      {&matrix.tensor, 1}, layout, weight_size() + padded * 4 + ones_size, [&](std::byte* packed) {
-        auto* panel_words = reinterpret_cast<std::uint32_t*>(packed);
-        auto* sums = reinterpret_cast<std::int32_t*>(packed + weight_size());
-        std::vector<float> rows(depth_ * panels_.widest());
-        for (Size index = 0; index < panels_.size(); ++index) {
-          const Panel panel = panels_[index];
-          matrix.read(table_, WeightMatrix::Values::stored, panel.first_column, panel.columns, rows.data(),
-                      panel.vectors * lanes);
-          pack_byte_panel(rows.data(), panel.vectors * lanes, panel.columns, segments_, segment_rows, offset,
-                          panel_words + panel.first_vector * lanes * words,
-                          sums + panel.first_vector * lanes);
-        }
-        if (!has_zero_points) return;
-        std::ranges::fill(rows, 1.0F);
-        std::int32_t count = 0;
-        pack_byte_panel(rows.data(), lanes, 1, segments_, segment_rows, 0, panel_words + (words + 1) * padded,
-                        &count);
-      });
-  if (has_zero_points) ones_ = weights_.get() + weight_size() + padded * 4;
-
-  // Biases, multipliers and column terms.
-  const Tensor bias = lowering.constant(fusion.input(2));
-  const TensorType x = quantize_rows_ ? TensorType{DType::i8, {}, {1, 0}} : lowering.type(fusion.input(0));
-  const std::array sources{matrix.tensor, bias};
-  parameters_ = lowering.weights.get(
-      sources, text("{} for {} to {} {}", layout, x.quantization, result.quantization, quantize_rows_),
-      3 * padded * 4, [&](std::byte* packed) {
-        const auto* sums = reinterpret_cast<const std::int32_t*>(weights_.get() + weight_size());
-        const std::vector<float> multipliers =
-            ops::product_multipliers(x, matrix.tensor.type(), result, matrix.outputs);
-        const std::vector<double> biases = bias ? read<double>(bias) : std::vector<double>(matrix.outputs);
-        auto* integers = reinterpret_cast<std::int32_t*>(packed);
-        auto* floats = reinterpret_cast<float*>(packed);
-        for_each_column(panels_, lanes, [&](Size column, Size at) {
-          const std::int64_t zero = matrix.zero_point(column) - offset;
-          const std::int64_t centred_sum = sums[at] - depth_ * zero;
-          if (quantize_rows_) {
-            floats[at] = static_cast<float>(biases[column]);
-          } else {
-            integers[at] = static_cast<std::int32_t>(static_cast<std::int64_t>(biases[column]) -
-                                                     x.quantization.zero_point() * centred_sum);
-          }
-          floats[padded + at] = multipliers[column];
-          integers[2 * padded + at] = static_cast<std::int32_t>(quantize_rows_ ? -centred_sum : -zero);
-        });
-      });
+      text("parameters {} {} {} for {} {} to {}", matrix.key(), panels_.size(), padded,
+           quantize_rows_ ? "rows" : to_string(x.dtype), x.quantization, product.result.quantization);
+  // Multipliers, biases and column terms; the last two make room for biases as doubles.
+  parameters_ = lowering.weights.get(sources, layout, 3 * padded * 4, [&](std::byte* packed) {
+    const std::vector<float> multipliers =
+        ops::product_multipliers(x, matrix.tensor.type(), product.result, matrix.outputs);
+    const std::vector<double> biases =
+        product.bias ? read<double>(product.bias) : std::vector<double>(matrix.outputs);
+    auto* integers = reinterpret_cast<std::int32_t*>(packed);
+    auto* floats = reinterpret_cast<float*>(packed);
+    for (Size column = 0; column < matrix.outputs; ++column) {
+      const Size at = panels_.padded(column);
+      floats[at] = multipliers[column];
+      if (wide_sums_) {
+        reinterpret_cast<double*>(floats + padded)[at] = biases[column];
+      } else if (quantize_rows_) {
+        floats[padded + at] = static_cast<float>(biases[column]);
+        integers[2 * padded + at] = static_cast<std::int32_t>(-summary[column].sum());
+      } else {
+        integers[padded + at] = static_cast<std::int32_t>(static_cast<std::int64_t>(biases[column]) -
+                                                          x_zero * summary[column].sum());
+        integers[2 * padded + at] = -matrix.zero_point(column);
+      }
+    }
+  });
+  auto& integer = epilogue_.integer;
+  if (product.result.quantization) integer.range = byte_range(product.result, product.bounds);
+  if (wide_sums_) return;
   const auto* floats = reinterpret_cast<const float*>(parameters_.get());
-  epilogue_.bias = quantize_rows_ ? nullptr : floats;
-  epilogue_.integer.real_bias = quantize_rows_ ? floats : nullptr;
-  epilogue_.integer.multipliers = result.quantization || is_f32(result) ? floats + padded : nullptr;
-  epilogue_.integer.column_terms = reinterpret_cast<const std::int32_t*>(parameters_.get()) + 2 * padded;
+  epilogue_.bias = quantize_rows_ ? nullptr : floats + padded;
+  integer.real_bias = quantize_rows_ ? floats + padded : nullptr;
+  integer.multipliers = product.result.dtype == DType::i32 ? nullptr : floats;
+  integer.column_terms = reinterpret_cast<const std::int32_t*>(parameters_.get()) + 2 * padded;
+  integer.residual_sum = product.byte_sum;
 }
 
 std::size_t Gemm::scratch_size(Size rows) const {
-  const Size per_row = quantize_rows_ ? 8 + 4 * segment_words_ : ones_ != nullptr ? 4 : 0;
+  const Size per_row = wide_sums_         ? blocks() * panels_.padded_columns() * 4
+                       : quantize_rows_   ? 8 + (is_widened() ? 6 : 4) * segment_words_
+                       : ones_ != nullptr ? 4
+                                          : 0;
   return round_up<std::size_t>(rows * per_row, memory_alignment);
 }
 
 const std::byte* Gemm::panel_data(const Panel& panel, Size word) const {
-  return weights_.get() +
-         (panel.first_vector * segments_ * segment_words_ + word * panel.vectors) * table_.lanes * 4;
+  return weights_.get() + (panel.first_vector * words() + word * panel.vectors) * table_.lanes * word_size_;
+}
+
+GemmRows Gemm::quantize(const GemmRows& input, GemmArgs& args, std::byte* scratch) const {
+  auto* zero_points = reinterpret_cast<std::int32_t*>(scratch);
+  auto* scales = reinterpret_cast<float*>(scratch) + args.rows;
+  const MutableRows words{scratch + 8 * args.rows, 4 * segment_words_};
+  const MutableRows bytes =
+      is_widened() ? MutableRows{scratch + (8 + words.stride) * args.rows, words.stride / 2} : words;
+  table_.quantize_rows({.input = {input.data, input.step},
+                        .output = bytes,
+                        .rows = args.rows,
+                        .columns = depth_,
+                        .row_scales = scales,
+                        .row_zero_points = zero_points});
+  if (is_widened())
+    table_.widen_bytes(
+        {.input = {bytes.data, bytes.stride}, .output = words, .rows = args.rows, .columns = depth_});
+  args.integer.row_terms = zero_points;
+  args.integer.row_multipliers = scales;
+  return plain_rows(words.data, words.stride, segment_words_);
 }
 
 void Gemm::multiply(GemmRows input, Size rows, Interval panels, MutableRows output, const std::byte* residual,
                     std::byte* scratch) const {
   GemmArgs args = epilogue_;
   args.rows = rows;
-  args.output.stride = args.residual.stride = output.stride;
-  if (quantize_rows_) {
-    auto* zero_points = reinterpret_cast<std::int32_t*>(scratch);
-    auto* scales = reinterpret_cast<float*>(scratch) + rows;
-    const MutableRows bytes{scratch + 8 * rows, 4 * segment_words_};
-    table_.quantize_rows({.input = {input.data, input.step},
-                          .output = bytes,
-                          .rows = rows,
-                          .columns = depth_,
-                          .row_scales = scales,
-                          .row_zero_points = zero_points});
-    input = plain_rows(bytes.data, bytes.stride, segment_words_);
-    args.integer.row_terms = zero_points;
-    args.integer.row_multipliers = scales;
-  }
+  args.output.stride = args.residual.stride = wide_sums_ ? panels_.padded_columns() * 4 : output.stride;
+  if (quantize_rows_) input = quantize(input, args, scratch);
+  std::byte* target = wide_sums_ ? scratch : static_cast<std::byte*>(output.data);
   for (Size segment = 0; segment < segments_; segment += block_segments_) {
     for (Size word = 0; word < segment_words_; word += block_words_) {
       GemmRows block = input;
@@ -272,20 +255,22 @@ void Gemm::multiply(GemmRows input, Size rows, Interval panels, MutableRows outp
       block.segments = std::min(block_segments_, segments_ - segment);
       block.segment_words = std::min(block_words_, segment_words_ - word);
       const bool is_last = segment + block_segments_ >= segments_ && word + block_words_ >= segment_words_;
-      args.real.accumulate = segment > 0 || word > 0;
+      args.accumulate = !wide_sums_ && (segment > 0 || word > 0);
       args.real.range = is_last ? epilogue_.real.range : unbounded;
-      multiply_block(args, block, segment * segment_words_ + word, panels,
-                     static_cast<std::byte*>(output.data), is_last ? residual : nullptr, scratch);
+      multiply_block(args, block, segment * segment_words_ + word, panels, target,
+                     is_last ? residual : nullptr, scratch);
+      if (wide_sums_) target += rows * args.output.stride;
     }
   }
+  if (wide_sums_) finish_wide_sums({scratch, args.output.stride}, rows, panels, output);
 }
 
 void Gemm::multiply_block(GemmArgs& args, const GemmRows& input, Size first_word, Interval panels,
                           std::byte* output, const std::byte* residual, std::byte* scratch) const {
   // Small weights stay in the cache from one band of rows to the next.
   constexpr Size cached_weights = Size{32} << 10;
-  const Size words = input.segments * input.segment_words;
-  const bool is_last_block = first_word + words == segments_ * segment_words_;
+  const Size block_words = input.segments * input.segment_words;
+  const bool is_last_block = first_word + block_words == words();
   args.input = input;
   Panel next = panels_[panels.first];
   for (Size index = panels.first, group = -1; index < panels.end; ++index) {
@@ -293,26 +278,46 @@ void Gemm::multiply_block(GemmArgs& args, const GemmRows& input, Size first_word
     if (std::exchange(group, panel.group) != panel.group) {
       args.input.data = static_cast<const std::byte*>(input.data) + group * group_size_;
       if (ones_ != nullptr) {
-        table_.gemm_bytes_to_words[0](
+        table_.gemm_integers[static_cast<int>(Word::quad)].to_words[0](
             {.input = args.input, .rows = args.rows, .columns = 1, .panel = ones_, .output = {scratch, 4}});
         args.integer.row_terms = reinterpret_cast<const std::int32_t*>(scratch);
       }
     }
     const Size column = panel.first_vector * table_.lanes;
-    args.columns = panel.columns;
+    args.columns = wide_sums_ ? panel.vectors * table_.lanes : panel.columns;
     args.panel = panel_data(panel, first_word);
     args.bias = advanced(static_cast<const std::int32_t*>(epilogue_.bias), column);
     args.integer.multipliers = advanced(epilogue_.integer.multipliers, column);
     args.integer.column_terms = advanced(epilogue_.integer.column_terms, column);
     args.integer.real_bias = advanced(epilogue_.integer.real_bias, column);
-    args.output.data = output + panel.first_column * output_element_;
+    args.output.data = output + (wide_sums_ ? column * 4 : panel.first_column * output_element_);
     args.residual.data = advanced(residual, panel.first_column * output_element_);
 
     const bool wraps = index + 1 == panels.end;
     next = panels_[wraps ? panels.first : index + 1];
-    args.upcoming = panel_data(next, !wraps ? first_word : is_last_block ? 0 : first_word + words);
-    args.upcoming_size = weight_size() > cached_weights ? words * next.vectors * table_.lanes * 4 : 0;
+    args.upcoming = panel_data(next, !wraps ? first_word : is_last_block ? 0 : first_word + block_words);
+    args.upcoming_size =
+        weight_size() > cached_weights ? block_words * next.vectors * table_.lanes * word_size_ : 0;
     kernels_[panel.vectors - 1](args);
+  }
+}
+
+void Gemm::finish_wide_sums(Rows sums, Size rows, Interval panels, MutableRows output) const {
+  const auto* multipliers = reinterpret_cast<const float*>(parameters_.get());
+  const auto* biases = reinterpret_cast<const double*>(multipliers + panels_.padded_columns());
+  for (Size index = panels.first; index < panels.end; ++index) {
+    const Panel panel = panels_[index];
+    const Size column = panel.first_vector * table_.lanes;
+    table_.requantize_wide_sums(
+        {.sums = {static_cast<const std::int32_t*>(sums.data) + column, sums.stride},
+         .planes = blocks(),
+         .plane_stride = rows * sums.stride,
+         .bias = biases + column,
+         .multipliers = multipliers + column,
+         .output = {static_cast<std::int16_t*>(output.data) + panel.first_column, output.stride},
+         .rows = rows,
+         .columns = panel.columns,
+         .range = epilogue_.integer.range});
   }
 }
 

@@ -1,31 +1,51 @@
 // A matrix product whose right side is constant: the packed weights, and the loops around the kernel.
 #pragma once
 
-#include "backends/cpu/layers/weights.h"
-#include "backends/cpu/lowering.h"
+#include "backends/cpu/layers/integer_weights.h"
+#include "backends/cpu/layers/panels.h"
 
 namespace ulna::cpu {
 
 /// Rows of one segment that are `stride` bytes apart.
 GemmRows plain_rows(const void* data, Size stride, Size words);
-/// Arguments for a product of floats, with no bias, clamp or residual.
+/// Arguments for a product of floats or for bare sums, with no bias, clamp or residual.
 GemmArgs plain_gemm(const GemmRows& input, Size rows, const Panel& panel, const void* packed,
                     MutableRows output);
 
 /// Why a convolution or matmul cannot use packed weights; empty if it can.
 std::string refuse_constant_product(const ir::Graph& graph, const ir::Node& node);
 
+/// Whether rows of x can be rounded to bytes, to meet these weights.
+bool suits_quantized_rows(const TensorType& x, const WeightMatrix& matrix);
+
+/// All of a convolution or matmul but its weights and geometry. Types are as steps find them in memory.
+struct Product {
+  static Product of(const Lowering& lowering, const Fusion& fusion, const ops::Bounds& bounds);
+
+  TensorType x;
+  TensorType result;
+  Tensor bias = {};
+  ops::Bounds bounds = {};
+  /// For a residual.
+  FloatRange sum_range = unbounded;
+  ByteSum byte_sum = {};
+  /// Rows of floats are rounded to bytes as they come, to meet 8-bit weights.
+  bool quantize_rows = false;
+};
+
 class Gemm {
  public:
-  /// A row of the left side is `taps` taps, of which every `taps_per_segment` lie side by side in memory.
-  /// With `quantize_rows`, rows of floats are rounded to bytes as they come, to meet 8-bit weights.
-  Gemm(Lowering& lowering, const Fusion& fusion, const ops::Bounds& bounds, const WeightMatrix& matrix,
-       Size groups, Size taps_per_segment, bool quantize_rows = false);
+  /// A row of the left side is `matrix.taps` taps, of which every `taps_per_segment` lie side by side in
+  /// memory.
+  Gemm(Lowering& lowering, const Product& product, const WeightMatrix& matrix, Size groups = 1,
+       Size taps_per_segment = 1);
 
   const Panels& panels() const { return panels_; }
-  Size segments() const { return segments_; }
-  Size segment_words() const { return segment_words_; }
-  Size weight_size() const { return segments_ * segment_words_ * panels_.padded_columns() * 4; }
+  /// If so, bytes must be given as shorts, less their zero point.
+  bool takes_widened_bytes() const { return is_widened() && !quantize_rows_; }
+  /// In a row.
+  Size words() const { return segments_ * segment_words_; }
+  Size weight_size() const { return words() * panels_.padded_columns() * word_size_; }
   /// The bytes of a row that are needed at once.
   Size row_size_in_cache() const { return block_segments_ * block_words_ * 4; }
   std::size_t scratch_size(Size rows) const;
@@ -36,15 +56,26 @@ class Gemm {
                 std::byte* scratch) const;
 
  private:
-  void prepare_floats(Lowering& lowering, const Fusion& fusion, const WeightMatrix& matrix);
-  void prepare_bytes(Lowering& lowering, const Fusion& fusion, const WeightMatrix& matrix,
-                     Size taps_per_segment);
+  bool is_widened() const { return word_ && word_ != Word::quad && !wide_sums_; }
+  Size blocks() const;
+  void cut_into_blocks(Size most_words);
+  void pack_integers(Lowering& lowering, const WeightMatrix& matrix, Size segment_rows);
+  void pack_parameters(Lowering& lowering, const Product& product, const WeightMatrix& matrix,
+                       const WeightSummary& summary);
+  GemmRows quantize(const GemmRows& input, GemmArgs& args, std::byte* scratch) const;
   void multiply_block(GemmArgs& args, const GemmRows& input, Size first_word, Interval panels,
                       std::byte* output, const std::byte* residual, std::byte* scratch) const;
+  void finish_wide_sums(Rows sums, Size rows, Interval panels, MutableRows output) const;
   const std::byte* panel_data(const Panel& panel, Size word) const;
 
   const Kernels& table_;
   const Kernel<GemmArgs>* kernels_ = nullptr;
+  bool quantize_rows_;
+  /// Products of shorts may pass 32 bits, so each block's are summed apart and totalled afterwards.
+  bool wide_sums_;
+  /// Absent for floats.
+  std::optional<Word> word_;
+  Size word_size_ = 4;
   Panels panels_;
   Size segments_;
   Size segment_words_ = 0;
@@ -53,21 +84,13 @@ class Gemm {
   Size block_words_ = 0;
   Size group_size_ = 0;
   Size output_element_;
-  bool quantize_rows_;
   Size depth_;
   backend::PackedWeights weights_;
   backend::PackedWeights parameters_;
-  /// For weights with a zero point: a panel of ones, whose product with a row is the row's sum.
+  /// For quads of weights with a zero point: a panel of ones, whose product with a row is the row's sum.
   const std::byte* ones_ = nullptr;
   /// The epilogue, with arrays that start at column 0.
   GemmArgs epilogue_{};
 };
-
-/// For each column, padded as `panels` are: the bias of a product of floats.
-backend::PackedWeights pack_float_bias(Lowering& lowering, const Tensor& weights, const Tensor& bias,
-                                       const Panels& panels);
-/// Float weights as panels whose rows are in the order tap, input.
-backend::PackedWeights pack_float_panels(Lowering& lowering, const WeightMatrix& matrix,
-                                         const Panels& panels);
 
 }  // namespace ulna::cpu

@@ -23,20 +23,20 @@ Size taps_per_segment(const Geometry& geometry, Size groups) {
 
 class GemmLayer final : public Layer {
  public:
-  GemmLayer(Lowering& lowering, const Fusion& fusion, const Geometry& sizes, const ops::Bounds& bounds,
-            const WeightMatrix& matrix, Size groups, bool quantize_rows)
+  GemmLayer(Lowering& lowering, const Fusion& fusion, const Geometry& sizes, const Product& product,
+            const WeightMatrix& matrix, Size groups)
       : Layer(lowering, fusion, sizes),
-        gemm_(lowering, fusion, bounds, matrix, groups, taps_per_segment(sizes, groups), quantize_rows),
-        lanes_(lowering.kernels.lanes) {
-    const TensorType x = lowering.type(fusion.input(0));
+        kernels_(lowering.kernels),
+        gemm_(lowering, product, matrix, groups, taps_per_segment(sizes, groups)),
+        widening_(gemm_.takes_widened_bytes() ? 2 : 1),
+        zero_point_(product.x.quantization ? product.x.quantization.zero_point() : 0) {
     const Size taps = taps_per_segment(geometry, groups);
     // The kernel reads whole words, so a segment that ends inside one needs bytes after it.
-    staged_ =
-        is_padded(geometry.y) || is_padded(geometry.x) || taps * matrix.inputs * element_size(x) % 4 != 0;
-    if (x.quantization) padding_ = x.quantization.zero_point();
+    staged_ = widening_ > 1 || is_padded(geometry.y) || is_padded(geometry.x) ||
+              taps * matrix.inputs * element_size(product.x) % 4 != 0;
     for (Size tap = 0; tap < matrix.taps; tap += taps) {
       offsets_.push_back(tap / geometry.x.size * geometry.y.dilation * row_size() +
-                         tap % geometry.x.size * geometry.x.dilation * geometry.input_pixel_size);
+                         tap % geometry.x.size * geometry.x.dilation * pixel_size());
     }
   }
 
@@ -51,10 +51,10 @@ class GemmLayer final : public Layer {
   Size slices() const override { return gemm_.panels().size(); }
   Size weight_size() const override { return gemm_.weight_size(); }
   Size cycles() const override {
-    return gemm_.weight_size() / (8 * lanes_) + gemm_.panels().padded_columns() / lanes_;
+    return (gemm_.words() / 2 + 1) * gemm_.panels().padded_columns() / kernels_.lanes;
   }
   Size input_pixel_size_in_cache() const override {
-    return std::min(geometry.input_pixel_size, gemm_.row_size_in_cache());
+    return std::min(pixel_size(), gemm_.row_size_in_cache());
   }
 
   std::size_t scratch_size(Size rows) const override {
@@ -64,9 +64,9 @@ class GemmLayer final : public Layer {
 
  private:
   /// Of the image that the kernel reads.
+  Size pixel_size() const { return geometry.input_pixel_size * widening_; }
   Size row_size() const {
-    return staged_ ? span_of(geometry.x, geometry.x.output) * geometry.input_pixel_size
-                   : geometry.input_row_size();
+    return (staged_ ? span_of(geometry.x, geometry.x.output) : geometry.x.input) * pixel_size();
   }
 
   Interval channels_of(Interval slices) const override {
@@ -78,32 +78,38 @@ class GemmLayer final : public Layer {
   /// that costs little, and it frees the kernel from all bounds checks.
   void stage(const Band& band, std::byte* target) const {
     const Size size = row_size();
-    const Size before = std::min(geometry.x.before * geometry.input_pixel_size, size);
-    const Size copied = std::min(geometry.input_row_size(), size - before);
+    const Size before = std::min(geometry.x.before * pixel_size(), size);
+    const Size copied = std::min(geometry.x.input * pixel_size(), size - before);
     const Size first = geometry.y.source(band.rows.first, 0);
-    const Size end = first + span_of(geometry.y, band.rows.size());
-    // Rows without padding at their sides, as those of a matmul or a 1-D convolution are, go in one piece.
-    const bool whole_rows = copied == size && size == geometry.input_row_size();
-    for (Size row = first; row < end;) {
-      const bool on_input = row >= 0 && row < geometry.y.input;
-      const Size count = on_input && whole_rows ? std::min<Size>(end, geometry.y.input) - row : 1;
-      if (on_input) {
-        std::memset(target, padding_, before);
-        std::memcpy(target + before, band.input + (row - band.first_input_row) * geometry.input_row_size(),
-                    count * copied);
-        std::memset(target + before + copied, padding_, size - before - copied);
-      } else {
-        std::memset(target, padding_, size);
-      }
-      row += count;
-      target += count * size;
+    const Size count = span_of(geometry.y, band.rows.size());
+    const Size above = std::clamp<Size>(-first, 0, count);
+    const Size present = std::clamp<Size>(geometry.y.input - first, above, count) - above;
+    const auto pad = [&](std::byte* place, Size bytes) {
+      if (bytes > 0) std::memset(place, widening_ > 1 ? 0 : zero_point_, bytes);
+    };
+    pad(target, above * size);
+    target += above * size;
+    pad(target + present * size, (count - above - present) * size);
+    for (Size row = 0; copied < size && row < present; ++row) {
+      pad(target + row * size, before);
+      pad(target + row * size + before + copied, size - before - copied);
     }
+    if (present == 0 || copied == 0) return;
+    MapArgs rows{.input = {band.input + (first + above - band.first_input_row) * geometry.input_row_size(),
+                           geometry.input_row_size()},
+                 .output = {target + before, size},
+                 .rows = present,
+                 .columns = copied / widening_,
+                 .range = {.zero_point = zero_point_}};
+    // Rows without padding at their sides, as those of a matmul or a 1-D convolution are, go in one piece.
+    if (copied == size && rows.columns == rows.input.stride) rows.columns *= std::exchange(rows.rows, 1);
+    (widening_ > 1 ? kernels_.widen_bytes : kernels_.copy)(rows);
   }
 
   void compute(const Band& band) const override {
     const Size width = geometry.x.output;
     const Size pixels = band.rows.size() * width;
-    const Size step = geometry.x.stride * geometry.input_pixel_size;
+    const Size step = geometry.x.stride * pixel_size();
     GemmRows input{nullptr,         step, width, width, geometry.y.stride * row_size() - width * step,
                    offsets_.data(), 0,    0};
     if (staged_) {
@@ -117,19 +123,19 @@ class GemmLayer final : public Layer {
                    band.scratch);
   }
 
+  const Kernels& kernels_;
   Gemm gemm_;
-  Size lanes_;
+  Size widening_;
+  std::int32_t zero_point_;
   bool staged_ = false;
-  int padding_ = 0;
   std::vector<Size> offsets_;
 };
 
 }  // namespace
 
 std::shared_ptr<Layer> make_gemm_layer(Lowering& lowering, const Fusion& fusion, const Geometry& geometry,
-                                       const ops::Bounds& bounds, const WeightMatrix& matrix, Size groups,
-                                       bool quantize_rows) {
-  return std::make_shared<GemmLayer>(lowering, fusion, geometry, bounds, matrix, groups, quantize_rows);
+                                       const Product& product, const WeightMatrix& matrix, Size groups) {
+  return std::make_shared<GemmLayer>(lowering, fusion, geometry, product, matrix, groups);
 }
 
 }  // namespace ulna::cpu

@@ -4,8 +4,20 @@
 
 #include "backends/cpu/layers/gemm.h"
 #include "backends/cpu/steps/activation.h"
+#include "core/arithmetic.h"
 
 namespace ulna::cpu {
+
+/// The taps of the window for output `index` that fall on the input.
+inline Interval taps_on_input(const ops::Slide& slide, Size index) {
+  const Size start = slide.source(index, 0);
+  const auto taps_within = [&](Size distance) {
+    return distance <= 0               ? 0
+           : distance >= slide.reach() ? slide.size
+                                       : divide_up<Size>(distance, slide.dilation);
+  };
+  return {taps_within(-start), taps_within(slide.input - start)};
+}
 
 struct Geometry {
   Size batch = 1;
@@ -38,6 +50,8 @@ struct Band {
   std::byte* output;
   const std::byte* residual;
   std::byte* scratch;
+  /// If not 0, the input goes on from its start after this many rows.
+  Size ring_rows = 0;
 };
 
 class Layer {
@@ -55,6 +69,9 @@ class Layer {
   /// evenly.
   virtual void flatten() {}
 
+  /// Whether a band's input may be a ring.
+  virtual bool reads_rings() const { return false; }
+
   virtual std::string kernel_name() const = 0;
   virtual Size slices() const = 0;
   /// Roughly, for one output pixel.
@@ -63,6 +80,12 @@ class Layer {
   /// How much of an input pixel must stay in the cache while the weights stream past.
   virtual Size input_pixel_size_in_cache() const { return geometry.input_pixel_size; }
   virtual std::size_t scratch_size(Size rows) const = 0;
+
+ protected:
+  const std::byte* input_row(const Band& band, Size row) const {
+    row -= band.first_input_row;
+    return band.input + (band.ring_rows == 0 ? row : row % band.ring_rows) * geometry.input_row_size();
+  }
 
  private:
   virtual Interval channels_of(Interval slices) const = 0;
@@ -75,10 +98,12 @@ using Layers = std::vector<std::shared_ptr<Layer>>;
 
 /// Convolution, or a matmul with constant weights, as a matrix product that reads its input in place.
 std::shared_ptr<Layer> make_gemm_layer(Lowering& lowering, const Fusion& fusion, const Geometry& geometry,
-                                       const ops::Bounds& bounds, const WeightMatrix& matrix, Size groups = 1,
-                                       bool quantize_rows = false);
-std::shared_ptr<Layer> make_depthwise_layer(Lowering& lowering, const Fusion& fusion,
-                                            const Geometry& geometry, const ops::Bounds& bounds,
+                                       const Product& product, const WeightMatrix& matrix, Size groups = 1);
+std::shared_ptr<Layer> make_float_depthwise(Lowering& lowering, const Fusion& fusion,
+                                            const Geometry& geometry, const Product& product,
                                             const WeightMatrix& matrix);
+std::shared_ptr<Layer> make_integer_depthwise(Lowering& lowering, const Fusion& fusion,
+                                              const Geometry& geometry, const Product& product,
+                                              const WeightMatrix& matrix);
 
 }  // namespace ulna::cpu

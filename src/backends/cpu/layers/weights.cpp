@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "core/arithmetic.h"
-
 namespace ulna::cpu {
 
 WeightMatrix::WeightMatrix(Tensor tensor, const ops::Filter& filter)
@@ -24,11 +22,25 @@ WeightMatrix::WeightMatrix(Tensor matrix, bool transposed)
       input_stride_(transposed ? 1 : outputs),
       tap_stride_(0) {}
 
-std::string WeightMatrix::key() const { return text("{}/{}/{}", output_stride_, input_stride_, tap_stride_); }
+std::string WeightMatrix::key() const {
+  return text("{}/{}/{}/{}", outputs, output_stride_, input_stride_, tap_stride_);
+}
 
 std::int32_t WeightMatrix::zero_point(Size output) const {
   const auto zero_points = tensor.quantization().zero_points();
-  return zero_points[zero_points.size() == 1 ? 0 : output];
+  return zero_points[zero_points.size() == 1 ? 0 : output] - sign_offset();
+}
+
+bool WeightMatrix::has_zero_points() const {
+  return std::ranges::any_of(tensor.quantization().zero_points(),
+                             [&](std::int32_t zero) { return zero != sign_offset(); });
+}
+
+bool WeightMatrix::has_scale_for_each_column() const {
+  const Quantization& quantization = tensor.quantization();
+  if (!quantization || quantization.is_per_tensor()) return quantization.is_per_tensor();
+  const AxisSplit split = split_at(tensor.shape(), quantization.axis());
+  return quantization.block_size() == 0 && split.extent == outputs && split.inner == output_stride_;
 }
 
 void WeightMatrix::read_run(Values values, Size position, std::span<float> run) const {
@@ -37,7 +49,7 @@ void WeightMatrix::read_run(Values values, Size position, std::span<float> run) 
     return;
   }
   read_into(tensor, position, run);
-  if (values == Values::stored || !tensor.quantization()) return;
+  if (values != Values::real || !tensor.quantization()) return;
   const ScaleIndex index_of(tensor.type());
   const auto scales = tensor.quantization().scales();
   const auto zero_points = tensor.quantization().zero_points();
@@ -49,6 +61,21 @@ void WeightMatrix::read_run(Values values, Size position, std::span<float> run) 
 
 void WeightMatrix::read(const Kernels& kernels, Values values, Size first, Size count, float* rows,
                         Size stride) const {
+  read_stored(kernels, values, first, count, rows, stride);
+  if (values == Values::real || (sign_offset() == 0 && !has_zero_points())) return;
+  std::vector<float> offsets(count);
+  for (Size i = 0; i < count; ++i)
+    offsets[i] = static_cast<float>(sign_offset() + (values == Values::centred ? zero_point(first + i) : 0));
+  kernels.zip[static_cast<int>(ZipFunction::subtract)]({.a = {rows, stride * 4},
+                                                        .b = {offsets.data(), 0},
+                                                        .output = {rows, stride * 4},
+                                                        .rows = taps * inputs,
+                                                        .columns = count,
+                                                        .range = unbounded});
+}
+
+void WeightMatrix::read_stored(const Kernels& kernels, Values values, Size first, Size count, float* rows,
+                               Size stride) const {
   const Size depth = taps * inputs;
   if (output_stride_ != depth) {
     // Outputs are the last axis or, in a transposed convolution's filter, the one before the taps.
@@ -81,44 +108,6 @@ void WeightMatrix::read(const Kernels& kernels, Values values, Size first, Size 
                     rows + (tap * inputs + input) * stride + done);
       }
     }
-  }
-}
-
-Panels::Panels(const Kernels& kernels, Size columns, Size groups)
-    : lanes_(kernels.lanes),
-      groups_(groups),
-      group_columns_(columns / groups),
-      group_vectors_(divide_up(group_columns_, lanes_)),
-      per_group_(divide_up<Size>(group_vectors_, kernels.panel_vectors)) {}
-
-Panel Panels::operator[](Size index) const {
-  const Size group = index / per_group_;
-  const Size position = index % per_group_;
-  const Size wider = group_vectors_ % per_group_;
-  const Size narrow = group_vectors_ / per_group_;
-  const Size first = position * narrow + std::min(position, wider);
-  const Size vectors = narrow + (position < wider ? 1 : 0);
-  return {group * group_columns_ + first * lanes_,
-          std::min(vectors * lanes_, group_columns_ - first * lanes_), vectors,
-          group * group_vectors_ + first, group};
-}
-
-void pack_panel(const Kernels& kernels, Rows matrix, bool transposed, Size depth, const Panel& panel,
-                void* packed) {
-  const Size row_size = panel.vectors * kernels.lanes * 4;
-  const auto* data = static_cast<const std::byte*>(matrix.data);
-  // Whatever was there before might be subnormal, which is slow even in lanes that are never stored.
-  if (panel.columns * 4 < row_size) std::memset(packed, 0, depth * row_size);
-  if (transposed) {
-    kernels.transpose({{data + panel.first_column * matrix.stride, matrix.stride},
-                       {packed, row_size},
-                       panel.columns,
-                       depth});
-  } else {
-    kernels.copy({.input = {data + panel.first_column * 4, matrix.stride},
-                  .output = {packed, row_size},
-                  .rows = depth,
-                  .columns = panel.columns * 4});
   }
 }
 

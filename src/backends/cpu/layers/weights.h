@@ -1,4 +1,4 @@
-// Reads weights out of a model's constants and lays them out in panels.
+// Reads weights out of a model's constants.
 #pragma once
 
 #include "backends/cpu/kernels/table.h"
@@ -19,55 +19,30 @@ class WeightMatrix {
   Size inputs;
   Size taps;
 
-  /// What `read` gives for quantized weights.
-  enum class Values : std::uint8_t { real, stored };
+  /// What `read` gives for quantized weights: what they stand for, the stored integers less their zero
+  /// points, or less what makes them signed bytes.
+  enum class Values : std::uint8_t { real, centred, signed_bytes };
 
   /// Writes `count` columns from `first` on, as rows that are `stride` floats apart, in the order tap, input.
   void read(const Kernels& kernels, Values values, Size first, Size count, float* rows, Size stride) const;
   /// Tells apart the matrices that one tensor can stand for.
   std::string key() const;
 
+  /// Of a column, as `signed_bytes` gives it.
   std::int32_t zero_point(Size output) const;
+  bool has_zero_points() const;
+  /// Or one for all.
+  bool has_scale_for_each_column() const;
 
  private:
+  std::int32_t sign_offset() const { return tensor.dtype() == DType::u8 ? 128 : 0; }
+  void read_stored(const Kernels& kernels, Values values, Size first, Size count, float* rows,
+                   Size stride) const;
   void read_run(Values values, Size position, std::span<float> run) const;
 
   Size output_stride_;
   Size input_stride_;
   Size tap_stride_;
 };
-
-/// Columns of a matrix that one call of a GEMM kernel covers.
-struct Panel {
-  Size first_column;
-  Size columns;
-  Size vectors;
-  /// The vectors in all the panels before it.
-  Size first_vector;
-  Size group;
-};
-
-/// Cuts each group's columns into panels of nearly equal width, since a very narrow one would run slowly.
-class Panels {
- public:
-  Panels(const Kernels& kernels, Size columns, Size groups = 1);
-
-  Size size() const { return groups_ * per_group_; }
-  Panel operator[](Size index) const;
-  /// All the columns, with each group's padded to whole vectors.
-  Size padded_columns() const { return groups_ * group_vectors_ * lanes_; }
-  Size widest() const { return (*this)[0].vectors * lanes_; }
-
- private:
-  Size lanes_;
-  Size groups_;
-  Size group_columns_;
-  Size group_vectors_;
-  Size per_group_;
-};
-
-/// Packs one panel of a float matrix that is in memory: `depth` rows, or if `transposed`, `depth` columns.
-void pack_panel(const Kernels& kernels, Rows matrix, bool transposed, Size depth, const Panel& panel,
-                void* packed);
 
 }  // namespace ulna::cpu

@@ -1,6 +1,7 @@
 #include "backends/cpu/steps/activation.h"
 
 #include "ops/convert.h"
+#include "ops/look_up.h"
 #include "ops/requantize.h"
 #include "ops/unary.h"
 
@@ -32,34 +33,42 @@ std::optional<MapFunction> map_function(ops::UnaryFunction function) {
   }
 }
 
-/// Every byte, in the order of its bit pattern.
-constexpr auto all_bytes = [] {
-  std::array<std::byte, 256> bytes{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i);
-  return bytes;
-}();
+/// For bytes as steps find them in memory.
+backend::PackedWeights table_for(Lowering& lowering, const ir::Node& node) {
+  const ir::Graph& graph = lowering.graph;
+  const TensorType from = ops::Encoding::of(graph.type(node.inputs[0])).with_shape({256});
+  const TensorType to = ops::Encoding::of(graph.type(node.outputs[0])).with_shape({256});
+  std::vector<Tensor> operands = graph.constants_of(node);
+  operands[0] = ops::every_byte(from);
+  return lowering.weights.get(std::span(operands).subspan(1), text("{} from {} to {}", node.op, from, to),
+                              256, [&](std::byte* table) {
+                                const std::array results{Tensor::borrow(to, table)};
+                                node.op.reference(operands, results);
+                                if (lowering.is_flipped(node.inputs[0]))
+                                  std::rotate(table, table + 128, table + 256);
+                                if (lowering.is_flipped(node.outputs[0]))
+                                  std::for_each_n(table, 256,
+                                                  [](std::byte& entry) { entry ^= std::byte{0x80}; });
+                              });
+}
 
 }  // namespace
 
-Tensor every_byte(const TensorType& type) { return Tensor::borrow(type, all_bytes.data()); }
-
 bool Activation::can_follow(const ir::Graph& graph, const ir::Node& node) {
   const auto* unary = node.op.as<ops::Unary>();
-  if (unary == nullptr && !node.op.is<ops::Clamp>() && !node.op.is<ops::Recode>()) return false;
+  const bool is_table = node.op.is<ops::LookUp>() && graph.value(node.inputs[1]).constant;
+  if (unary == nullptr && !is_table && !node.op.is<ops::Clamp>() && !node.op.is<ops::Recode>()) return false;
   const TensorType& x = graph.type(node.inputs[0]);
   if (is_quantized_byte(x)) return is_quantized_byte(graph.type(node.outputs[0]));
   return is_f32(x) &&
          (unary != nullptr ? map_function(unary->function).has_value() : node.op.is<ops::Clamp>());
 }
 
-Activation::Activation(const Lowering& lowering, const ir::Node* node) {
+Activation::Activation(Lowering& lowering, const ir::Node* node) {
   if (node == nullptr) return;
-  const TensorType x = lowering.type(node->inputs[0]);
   MapFunction function = MapFunction::clamp;
-  if (x.quantization) {
-    const Tensor every_input = every_byte(ops::Encoding::of(x).with_shape({256}));
-    table_ = Tensor(ops::Encoding::of(lowering.type(node->outputs[0])).with_shape({256}));
-    node->op.reference({&every_input, 1}, {&table_, 1});
+  if (lowering.graph.type(node->inputs[0]).quantization) {
+    table_ = table_for(lowering, *node);
   } else if (const auto* unary = node->op.as<ops::Unary>()) {
     function = map_function(unary->function).value_or(function);
     alpha_ = unary->alpha;
@@ -72,12 +81,15 @@ Activation::Activation(const Lowering& lowering, const ir::Node* node) {
   kernel_ = table_ ? &lowering.kernels.look_up : &lowering.kernels.map[static_cast<int>(function)];
 }
 
-bool Activation::is_identity() const { return std::ranges::equal(table_.bytes(), all_bytes); }
+bool Activation::is_identity() const {
+  return table_ &&
+         std::ranges::equal(std::span(table_.get(), 256), ops::every_byte({DType::u8, {256}}).bytes());
+}
 
 void Activation::operator()(Rows input, MutableRows output, Size rows, Size columns) const {
   const Size row_size = table_ ? columns : columns * 4;
   if (input.stride == row_size && output.stride == row_size) columns *= std::exchange(rows, 1);
-  (*kernel_)({input, output, rows, columns, alpha_, beta_, {}, table_.bytes().data()});
+  (*kernel_)({input, output, rows, columns, alpha_, beta_, {}, table_.get()});
 }
 
 ByteSum byte_sum(const TensorType& a, const TensorType& b, const TensorType& result,

@@ -11,7 +11,7 @@ class Activation {
   static bool can_follow(const ir::Graph& graph, const ir::Node& node);
 
   /// `node` is one that `can_follow`, or null for no activation.
-  Activation(const Lowering& lowering, const ir::Node* node);
+  Activation(Lowering& lowering, const ir::Node* node);
 
   explicit operator bool() const { return kernel_ != nullptr; }
   bool is_identity() const;
@@ -24,12 +24,8 @@ class Activation {
   const Kernel<MapArgs>* kernel_ = nullptr;
   float alpha_ = 0;
   float beta_ = 0;
-  Tensor table_;
+  backend::PackedWeights table_;
 };
-
-/// Every byte in the order of its bit pattern, as a tensor of this type, from which the reference makes a
-/// table.
-Tensor every_byte(const TensorType& type);
 
 /// A quantized addition or subtraction as the kernels take it.
 ByteSum byte_sum(const TensorType& a, const TensorType& b, const TensorType& result,

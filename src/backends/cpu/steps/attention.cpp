@@ -36,7 +36,7 @@ class Attention {
   }
   int threads() const { return threads_; }
   std::int64_t operations() const { return 2 * heads_ * queries_ * keys_ * (size_ + value_size_); }
-  std::size_t scratch_size() const { return scores_offset() + block_rows * score_row(); }
+  std::size_t scratch_size() const { return scores_offset() + block_rows * (score_row() + 4); }
 
   void operator()(const Frame& frame) const {
     parallel_for(heads_ * strips_, threads_, [&](std::int64_t task, int thread) {
@@ -44,6 +44,8 @@ class Attention {
       std::byte* keys = frame.scratch(thread);
       std::byte* values = keys + values_offset();
       const MutableRows scores{keys + scores_offset(), score_row()};
+      // The results have fewer elements to normalise than the weights do.
+      auto* scales = reinterpret_cast<float*>(keys + scores_offset() + block_rows * score_row());
       const auto rows_of = [&](std::size_t index, Size row) {
         return operands_[index].matrices.rows(frame.input(index), head, row);
       };
@@ -59,9 +61,17 @@ class Attention {
                           .rows = rows,
                           .columns = keys_,
                           .parameter = scale_,
-                          .mask = rows_of(3, first)});
-        multiply(plain_rows(scores.data, scores.stride, keys_), rows, value_panels_, values,
-                 {frame.output() + result_.offset(head, first), result_.row_stride()});
+                          .mask = rows_of(3, first),
+                          .row_scales = scales});
+        const MutableRows result{frame.output() + result_.offset(head, first), result_.row_stride()};
+        multiply(plain_rows(scores.data, scores.stride, keys_), rows, value_panels_, values, result);
+        kernels_.zip[static_cast<int>(ZipFunction::multiply)]({.a = {result.data, result.stride},
+                                                               .b = {scales, 4},
+                                                               .b_repeats = true,
+                                                               .output = result,
+                                                               .rows = rows,
+                                                               .columns = value_size_,
+                                                               .range = unbounded});
       }
     });
   }
@@ -88,9 +98,13 @@ class Attention {
                 MutableRows output) const {
     for (Size index = 0; index < panels.size(); ++index) {
       const Panel panel = panels[index];
-      kernels_.gemm_floats[panel.vectors - 1](
-          plain_gemm(input, rows, panel, packed + panel.first_column * input.segment_words * 4,
-                     {static_cast<std::byte*>(output.data) + panel.first_column * 4, output.stride}));
+      const std::byte* data = packed + panel.first_column * input.segment_words * 4;
+      GemmArgs args =
+          plain_gemm(input, rows, panel, data,
+                     {static_cast<std::byte*>(output.data) + panel.first_column * 4, output.stride});
+      args.upcoming_size = panel.vectors * kernels_.lanes * input.segment_words * 4;
+      args.upcoming = data + args.upcoming_size;
+      kernels_.gemm_floats[panel.vectors - 1](args);
     }
   }
 

@@ -9,6 +9,8 @@ bool is_depthwise(const ir::Graph& graph, const ir::Node& node) {
   const TensorType& x = graph.type(node.inputs[0]);
   const TensorType& result = graph.type(node.outputs[0]);
   const std::int64_t groups = node.op.as<ops::Conv>()->groups;
+  // Products of shorts under a larger filter might pass 32 bits.
+  if (x.dtype == DType::i16 && graph.type(node.inputs[1]).shape.elements() > 511 * groups) return false;
   return groups > 1 && groups == x.shape[-1] && groups == result.shape[-1] &&
          bits_of(x.dtype) == bits_of(result.dtype);
 }
@@ -26,16 +28,18 @@ void lower_conv(Lowering& lowering, const Fusion& fusion) {
   const WeightMatrix matrix(lowering.constant(fusion.input(1)), filter);
   Geometry geometry =
       Geometry::of(lowering, fusion, op.window.slides(lowering.shape(fusion.input(0)), filter.window));
+  Product product = Product::of(lowering, fusion, op.bounds);
   if (is_depthwise(lowering.graph, *fusion.node)) {
-    return lowering.add_layer(fusion, make_depthwise_layer(lowering, fusion, geometry, op.bounds, matrix));
+    const auto make = is_f32(product.x) ? make_float_depthwise : make_integer_depthwise;
+    return lowering.add_layer(fusion, make(lowering, fusion, geometry, product, matrix));
   }
-  if (is_f32(lowering.graph.type(fusion.input(0))) && op.groups == 1 &&
-      try_lower_winograd(lowering, fusion, geometry, matrix))
-    return;
+  if (op.groups == 1 && try_lower_winograd(lowering, fusion, geometry, product, matrix)) return;
+  product.quantize_rows = op.may_quantize_x && op.groups == 1 && geometry.is_pointwise() &&
+                          suits_quantized_rows(product.x, matrix);
   // Work is shared out by rows, so a single row is stood on end.
   if (geometry.y.input == 1 && geometry.y.output == 1 && geometry.y.size == 1)
     std::swap(geometry.y, geometry.x);
-  lowering.add_layer(fusion, make_gemm_layer(lowering, fusion, geometry, op.bounds, matrix, op.groups));
+  lowering.add_layer(fusion, make_gemm_layer(lowering, fusion, geometry, product, matrix, op.groups));
 }
 
 constexpr std::array rules{

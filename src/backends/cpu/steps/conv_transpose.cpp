@@ -21,7 +21,7 @@ class TransposedConv {
         outputs_(filter.outputs),
         range_(float_range(fusion.op<ops::ConvTranspose>().bounds)),
         weights_(pack_float_panels(lowering, matrix, panels_)),
-        bias_(pack_float_bias(lowering, matrix.tensor, lowering.constant(fusion.input(2)), panels_)) {
+        bias_(pack_float_bias(lowering, lowering.constant(fusion.input(2)), panels_)) {
     const ops::Slides slides = fusion.op<ops::ConvTranspose>().slides(
         lowering.shape(fusion.input(0)), filter.window, lowering.constant(fusion.input(3)));
     y_ = slides[1];
@@ -73,7 +73,7 @@ class TransposedConv {
                        panel, weights_.get() + vector * kernels_.lanes * 4,
                        {output + (x_.source(sources.first, tap) * outputs_ + panel.first_column) * 4,
                         x_.stride * outputs_ * 4});
-        args.real.accumulate = true;
+        args.accumulate = true;
         kernels_.gemm_floats[panel.vectors - 1](args);
       }
     }

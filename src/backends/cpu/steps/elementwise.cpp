@@ -4,6 +4,7 @@
 #include "backends/cpu/steps/scalar.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/look_up.h"
 #include "ops/products.h"
 #include "ops/requantize.h"
 #include "ops/unary.h"
@@ -103,6 +104,34 @@ std::string refuse_binary(const ir::Graph& graph, const ir::Node& node) {
               graph.type(node.inputs[1]).dtype);
 }
 
+/// Where one short row, such as a value for each colour, meets many that follow each other, it is repeated so
+/// that they can be taken together in whole vectors.
+void zip_in_long_rows(const Kernel<ZipArgs>& kernel, ZipArgs args, Size element, const Kernels& kernels) {
+  constexpr Size longest = 128;
+  constexpr Size repeats = 32;
+  const Size size = args.columns * element;
+  Rows& shared = args.a.stride == 0 ? args.a : args.b;
+  Rows& other = args.a.stride == 0 ? args.b : args.a;
+  if (size >= longest || args.rows < 4 * repeats || args.a_repeats || args.b_repeats || shared.stride != 0 ||
+      other.stride != size || args.output.stride != size) {
+    return kernel(args);
+  }
+  std::array<std::byte, longest * repeats> repeated;
+  kernels.copy({.input = shared, .output = {repeated.data(), size}, .rows = repeats, .columns = size});
+  shared.data = repeated.data();
+  other.stride = args.output.stride = size * repeats;
+  const Size rest = args.rows % repeats * args.columns;
+  args.rows /= repeats;
+  args.columns *= repeats;
+  kernel(args);
+  if (rest == 0) return;
+  other.data = static_cast<const std::byte*>(other.data) + args.rows * other.stride;
+  args.output.data = static_cast<std::byte*>(args.output.data) + args.rows * args.output.stride;
+  args.rows = 1;
+  args.columns = rest;
+  kernel(args);
+}
+
 void lower_binary(Lowering& lowering, const Fusion& fusion) {
   if (!has_zip_kernel(lowering.graph, *fusion.node)) return lower_binary_loop(lowering, fusion);
   const auto& op = fusion.op<ops::Binary>();
@@ -133,23 +162,25 @@ void lower_binary(Lowering& lowering, const Fusion& fusion) {
     kernel = &kernels.add_bytes;
     args.sum = byte_sum(a, b, result, op.bounds, op.function == ops::BinaryFunction::subtract);
   }
-  lowering.add_step(lowering.describe(fusion, kernel->entry.name),
-                    {{fusion.input(0), fusion.input(1)}, {fusion.output()}, [=](const Frame& frame) {
-                       nest.for_each_block([&](const Nest::Offsets& at, Size rows, Size columns) {
-                         ZipArgs block = args;
-                         block.a.data = frame.input(0) + at[0] * element;
-                         block.b.data = frame.input(1) + at[1] * element;
-                         block.output.data = frame.output() + at[2] * element;
-                         block.rows = rows;
-                         block.columns = columns;
-                         (*kernel)(block);
-                       });
-                     }});
+  lowering.add_step(
+      lowering.describe(fusion, kernel->entry.name),
+      {{fusion.input(0), fusion.input(1)}, {fusion.output()}, [=, &kernels](const Frame& frame) {
+         nest.for_each_block([&](const Nest::Offsets& at, Size rows, Size columns) {
+           ZipArgs block = args;
+           block.a.data = frame.input(0) + at[0] * element;
+           block.b.data = frame.input(1) + at[1] * element;
+           block.output.data = frame.output() + at[2] * element;
+           block.rows = rows;
+           block.columns = columns;
+           zip_in_long_rows(*kernel, block, element, kernels);
+         });
+       }});
 }
 
 constexpr std::array rules{
     Rule{ops::Unary::name, refuse_activation, lower_activation},
     Rule{ops::Clamp::name, refuse_activation, lower_activation},
+    Rule{ops::LookUp::name, refuse_activation, lower_activation},
     Rule{ops::Recode::name, refuse_recode, lower_recode},
     Rule{ops::Reinterpret::name, never_refuse, lower_reinterpret},
     Rule{ops::Binary::name, refuse_binary, lower_binary},

@@ -23,19 +23,6 @@ std::string refuse_matmul(const ir::Graph& graph, const ir::Node& node) {
                    : text("no kernel for a right side of {} that is not one constant matrix", b.dtype);
 }
 
-/// The kernel has room for one zero point that varies: here that of each row, so the weights may have none.
-bool suits_quantized_rows(const ops::MatMul& op, const TensorType& weights) {
-  const Quantization& quantization = weights.quantization;
-  const int column_axis = weights.shape.rank() - (op.transpose_b ? 2 : 1);
-  const std::int32_t centre = weights.dtype == DType::u8 ? 128 : 0;
-  constexpr std::int64_t deepest_exact_sum = 1 << 15;
-  return op.may_quantize_a && quantization && bits_of(weights.dtype) <= 8 &&
-         weights.shape[op.transpose_b ? -1 : -2] <= deepest_exact_sum &&
-         (quantization.is_per_tensor() ||
-          (quantization.axis() == column_axis && quantization.block_size() == 0)) &&
-         std::ranges::count(quantization.zero_points(), centre) == std::ssize(quantization.zero_points());
-}
-
 void lower_with_weights(Lowering& lowering, const Fusion& fusion) {
   const auto& op = fusion.op<ops::MatMul>();
   const TensorType& a = lowering.graph.type(fusion.input(0));
@@ -47,8 +34,9 @@ void lower_with_weights(Lowering& lowering, const Fusion& fusion) {
                         matrix.inputs * element_size(a),
                         matrix.outputs,
                         element_size(lowering.graph.type(fusion.node->outputs[0]))};
-  lowering.add_layer(fusion, make_gemm_layer(lowering, fusion, column, op.bounds, matrix, 1,
-                                             is_f32(a) && suits_quantized_rows(op, matrix.tensor.type())));
+  Product product = Product::of(lowering, fusion, op.bounds);
+  product.quantize_rows = op.may_quantize_a && suits_quantized_rows(a, matrix);
+  lowering.add_layer(fusion, make_gemm_layer(lowering, fusion, column, product, matrix));
 }
 
 /// Each task packs one panel of b and takes all the rows of a through it.
@@ -61,7 +49,7 @@ void lower_with_packing(Lowering& lowering, const Fusion& fusion) {
   const Size depth = lowering.shape(fusion.input(0))[-1];
   const Panels panels(kernels, columns);
   const Tensor bias = lowering.constant(fusion.input(2));
-  const backend::PackedWeights padded_bias = bias ? pack_float_bias(lowering, bias, bias, panels) : nullptr;
+  const backend::PackedWeights padded_bias = bias ? pack_float_bias(lowering, bias, panels) : nullptr;
   const Size tasks = batch_of(result).elements() * panels.size();
   const int threads = lowering.threads_for(tasks * (rows + 8) * depth * panels.widest() / kernels.lanes / 2);
 

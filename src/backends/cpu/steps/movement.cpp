@@ -1,10 +1,7 @@
 // Operators that move elements of any type without looking at them.
-#include <cstring>
-
 #include "backends/cpu/steps/rules.h"
 #include "backends/cpu/steps/strided_copy.h"
 #include "ops/assemble.h"
-#include "ops/gather.h"
 #include "ops/reshape.h"
 #include "ops/view.h"
 
@@ -152,63 +149,6 @@ void lower_pad(Lowering& lowering, const Fusion& fusion) {
   add_copies(lowering, fusion, "pad", std::move(inputs), std::move(copies));
 }
 
-std::string refuse_gather(const ir::Graph& graph, const ir::Node& node) {
-  const TensorType& x = graph.type(node.inputs[0]);
-  if (node.op.as<ops::Gather>()->batch_axes != 0) return "no kernel for Gather with batch axes";
-  // Flipping would copy a whole embedding table, to read a few rows of it.
-  if (x.quantization && graph.value(node.inputs[0]).constant)
-    return "no kernel for Gather from a quantized constant";
-  const DType indices = graph.type(node.inputs[1]).dtype;
-  return indices == DType::i32 || indices == DType::i64
-             ? ""
-             : text("no kernel for Gather with {} indices", indices);
-}
-
-/// A gather of one fixed index is a view, which is how exporters spell an unbinding.
-bool try_lower_as_view(Lowering& lowering, const Fusion& fusion) {
-  const Tensor indices = lowering.constant(fusion.input(1));
-  if (!indices || indices.shape().rank() > 0) return false;
-  const Shape& shape = lowering.shape(fusion.input(0));
-  const int axis = resolve_axis(fusion.op<ops::Gather>().axis, shape.rank());
-  Strided x = lowering.strided(fusion.input(0));
-  x.view.offset +=
-      ops::checked_index(read<std::int64_t>(indices).front(), shape[axis]) * x.view.strides[axis];
-  std::shift_left(x.view.strides.begin() + axis, x.view.strides.end(), 1);
-  lowering.add_view(fusion, x);
-  return true;
-}
-
-void lower_gather(Lowering& lowering, const Fusion& fusion) {
-  if (try_lower_as_view(lowering, fusion)) return;
-  const AxisSplit split = split_at(lowering.shape(fusion.input(0)), fusion.op<ops::Gather>().axis);
-  const Size size = split.inner * element_of(lowering, fusion);
-  const Size count = lowering.shape(fusion.input(1)).elements();
-  const bool wide = lowering.graph.type(fusion.input(1)).dtype == DType::i64;
-  backend::StepInfo info = lowering.describe(fusion, "gather");
-  info.bytes = 2 * split.outer * count * size;
-  lowering.add_step(std::move(info),
-                    {{fusion.input(0), fusion.input(1)},
-                     {fusion.output()},
-                     [=, &kernels = lowering.kernels, node = *fusion.node](const Frame& frame) {
-                       const auto index_at = [&]<typename T>(Size i, T index) {
-                         std::memcpy(&index, frame.input(1) + i * sizeof index, sizeof index);
-                         return ops::checked_index(index, split.extent);
-                       };
-                       try {
-                         for (Size i = 0; i < count; ++i) {
-                           const Size index =
-                               wide ? index_at(i, std::int64_t{}) : index_at(i, std::int32_t{});
-                           kernels.copy({.input = {frame.input(0) + index * size, split.extent * size},
-                                         .output = {frame.output() + i * size, count * size},
-                                         .rows = split.outer,
-                                         .columns = size});
-                         }
-                       } catch (const Error& error) {
-                         throw in_context(node.label(), error);
-                       }
-                     }});
-}
-
 constexpr std::array rules{
     Rule{ops::Reshape::name, never_refuse, lower_reshape},
     Rule{ops::Transpose::name, never_refuse, lower_view<ops::Transpose>},
@@ -216,7 +156,6 @@ constexpr std::array rules{
     Rule{ops::Broadcast::name, never_refuse, lower_view<ops::Broadcast>},
     Rule{ops::Concat::name, never_refuse, lower_concat},
     Rule{ops::Pad::name, refuse_pad, lower_pad},
-    Rule{ops::Gather::name, refuse_gather, lower_gather},
 };
 
 }  // namespace

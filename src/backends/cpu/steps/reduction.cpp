@@ -19,7 +19,9 @@ class Pooler {
         common_{.real_range = float_range(bounds)} {
     const Kernels& kernels = lowering.kernels;
     if (x_.quantization) {
-      kernel_ = maximum ? &kernels.max_pool_bytes : &kernels.sum_pool_bytes;
+      kernel_ = maximum             ? &kernels.max_pool_bytes
+                : is_byte(x_.dtype) ? &kernels.sum_pool_bytes
+                                    : &kernels.sum_pool_shorts;
       common_.byte_range = byte_range(result_, bounds);
     } else {
       kernel_ = maximum ? &kernels.max_pool_floats : &kernels.sum_pool_floats;
@@ -45,25 +47,17 @@ class Pooler {
   const Kernel<PoolArgs>* kernel_;
 };
 
-/// The most bytes whose sum is sure to fit in 32 bits.
-constexpr std::int64_t most_summed_bytes = std::int64_t{1} << 23;
-
 std::string refuse_pooled_types(const ir::Graph& graph, const ir::Node& node, bool maximum,
                                 std::int64_t taps) {
   const TensorType& x = graph.type(node.inputs[0]);
   if (x.quantization && maximum && ops::Encoding::of(x) != ops::Encoding::of(graph.type(node.outputs[0]))) {
     return "no kernel for a maximum that changes the quantization";
   }
-  return x.quantization && taps > most_summed_bytes ? "the sums might not fit in 32 bits"
-                                                    : unless_f32_or_bytes(graph, node);
-}
-
-/// The taps of a window that fall on the input.
-Interval taps_on_input(const ops::Slide& slide, Size index) {
-  const Size start = slide.source(index, 0);
-  return {
-      divide_up<Size>(std::max<Size>(-start, 0), slide.dilation),
-      std::min<Size>(divide_up<Size>(std::max<Size>(slide.input - start, 0), slide.dilation), slide.size)};
+  if (x.quantization && taps > std::int64_t{1} << 31 >> bits_of(x.dtype))
+    return "the sums might not fit in 32 bits";
+  const bool sums_shorts =
+      !maximum && is_quantized_short(x) && is_quantized_short(graph.type(node.outputs[0]));
+  return sums_shorts ? "" : unless_f32_or_bytes(graph, node);
 }
 
 class PoolLayer final : public Layer {

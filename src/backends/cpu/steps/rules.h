@@ -16,5 +16,8 @@ std::span<const Rule> reduction_rules();
 std::span<const Rule> resize_rules();
 std::span<const Rule> sequence_rules();
 std::span<const Rule> scalar_rules();
+std::span<const Rule> gather_rules();
+std::span<const Rule> integer_lstm_rules();
+std::span<const Rule> detection_rules();
 
 }  // namespace ulna::cpu

@@ -4,12 +4,12 @@
 
 #include <cstring>
 
-#include "backends/cpu/steps/activation.h"
 #include "backends/cpu/steps/nest.h"
 #include "backends/cpu/steps/rules.h"
 #include "core/half.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/look_up.h"
 #include "ops/reduce.h"
 
 namespace ulna::cpu {
@@ -226,7 +226,24 @@ RowFunction integer_function(ops::BinaryFunction function) {
   }
 }
 
-RowFunction integer_function(ops::BinaryFunction function, const TensorType& type) {
+template <typename T>
+struct FloorDivide {
+  T operator()(T a, T positive) const { return a / positive - (a % positive < 0 ? 1 : 0); }
+};
+
+/// Other divisors can fail or overflow.
+bool is_positive_constant(const ir::Value& value) {
+  return value.constant &&
+         std::ranges::all_of(read<std::int64_t>(value.constant), [](std::int64_t x) { return x > 0; });
+}
+
+RowFunction integer_function(const ir::Graph& graph, const ir::Node& node) {
+  const ops::BinaryFunction function = node.op.as<ops::Binary>()->function;
+  const TensorType& type = graph.type(node.outputs[0]);
+  if (node.op.as<ops::Binary>()->bounds != ops::Bounds{} || type.quantization) return nullptr;
+  if (function == ops::BinaryFunction::floor_divide && type.dtype == DType::i32 &&
+      is_positive_constant(graph.value(node.inputs[1])))
+    return integer_row<std::int32_t, FloorDivide<std::int32_t>>;
   if (type.dtype == DType::boolean && function >= ops::BinaryFunction::bit_and)
     return integer_function<std::uint8_t>(function);
   if (type.dtype == DType::i32) return integer_function<std::uint32_t>(function);
@@ -241,7 +258,7 @@ RowFunction tabulated_function(Lowering& lowering, const Fusion& fusion) {
   const backend::PackedWeights table =
       lowering.weights.get({}, text("{} of {} and {} to {}", fusion.node->op, a, b, result),
                            result.byte_size(), [&](std::byte* entries) {
-                             const std::array operands{every_byte(a), every_byte(b)};
+                             const std::array operands{ops::every_byte(a), ops::every_byte(b)};
                              const std::array results{Tensor::borrow(result, entries)};
                              fusion.node->op.reference(operands, results);
                            });
@@ -267,12 +284,11 @@ constexpr std::array rules{
 bool has_binary_loop(const ir::Graph& graph, const ir::Node& node) {
   const auto is_bytes = [&](ir::ValueId value) { return is_quantized_byte(graph.type(value)); };
   return (std::ranges::all_of(node.inputs, is_bytes) && is_bytes(node.outputs[0])) ||
-         integer_function(node.op.as<ops::Binary>()->function, graph.type(node.outputs[0])) != nullptr;
+         integer_function(graph, node) != nullptr;
 }
 
 void lower_binary_loop(Lowering& lowering, const Fusion& fusion) {
-  const RowFunction function =
-      integer_function(fusion.op<ops::Binary>().function, lowering.graph.type(fusion.output()));
+  const RowFunction function = integer_function(lowering.graph, *fusion.node);
   add_loop_step(lowering, fusion, function ? "zip integers" : "look up pairs",
                 function ? function : tabulated_function(lowering, fusion));
 }

@@ -47,8 +47,7 @@ class Lstm {
     input_weights_ = pack_float_panels(lowering, input_weights, panels_);
     recurrent_weights_ =
         pack_float_panels(lowering, {lowering.constant(fusion.input(at::recurrent_weights)), true}, panels_);
-    bias_ =
-        pack_float_bias(lowering, input_weights.tensor, lowering.constant(fusion.input(at::bias)), panels_);
+    bias_ = pack_float_bias(lowering, lowering.constant(fusion.input(at::bias)), panels_);
   }
 
   std::int64_t operations() const { return 2 * shape_[0] * shape_[1] * (shape_[2] + units_) * 4 * units_; }
@@ -89,7 +88,7 @@ class Lstm {
                                  weights + panel.first_column * depth * 4,
                                  {gates + panel.first_column * 4, 4 * units_ * 4});
       args.bias = bias_.get() + panel.first_column * 4;
-      args.real.accumulate = accumulate;
+      args.accumulate = accumulate;
       kernels_.gemm_floats[panel.vectors - 1](args);
     }
   }

@@ -1,6 +1,7 @@
 #include "backends/cpu/steps/winograd.h"
 
-#include "core/arithmetic.h"
+#include "backends/cpu/isa.h"
+#include "backends/cpu/layers/winograd_weights.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
 #include "ops/binary.h"
@@ -8,77 +9,94 @@
 namespace ulna::cpu {
 namespace {
 
-/// The transformed inputs of one block of tiles, which stay in the L2 cache while the weights stream past.
-constexpr Size block_size = Size{600} << 10;
-
-/// The sizes of F(`outputs`, 3) on one image. With 1 output that is plain convolution.
+/// How one image is cut into tiles, and those into blocks whose transformed inputs stay in the cache while
+/// the weights stream past.
 struct Tiling {
-  Tiling(const Geometry& geometry, const WeightMatrix& matrix, const Kernels& kernels, Size outputs)
-      : outputs(outputs),
-        points((outputs + 2) * (outputs + 2)),
-        per_row(divide_up<Size>(geometry.x.output, outputs)),
-        tiles(per_row * divide_up<Size>(geometry.y.output, outputs)),
-        input_row(round_up<Size>(matrix.inputs, kernels.lanes) * 4),
-        weight_size(points * matrix.inputs * round_up<Size>(matrix.outputs, kernels.lanes) * 4) {
-    const Size output_row = Panels(kernels, matrix.outputs).widest() * 4;
+  Tiling(const Geometry& geometry, const WinogradLayout& layout, const Kernels& kernels)
+      : per_row(divide_up<Size>(geometry.x.output, layout.outputs)),
+        tiles(per_row * divide_up<Size>(geometry.y.output, layout.outputs)) {
     // Fewer tiles than this could not keep up with their weights, however well they fit.
-    constexpr Size fewest_tiles = 16;
-    blocks = divide_up(tiles, std::max(block_size / (points * (input_row + output_row)), fewest_tiles));
-    const Size vector_size = Size{kernels.lanes} * 4;
-    const Size products = tiles * weight_size / vector_size / 2;
-    // A transform costs about 3 cycles for each point, and weights come from memory at about 8 bytes a cycle.
-    const Size transforms =
-        tiles * points * (input_row + round_up(matrix.outputs * 4, vector_size)) / vector_size * 3;
-    cycles = std::max(products, weight_size / 8) + (outputs > 1 ? transforms : 0);
+    const Size fewest_tiles = layout.stores_taps ? 64 : 16;
+    const Size tile_size = layout.points * (layout.words + layout.panels.widest()) * 4;
+    blocks = divide_up(tiles, std::max(cache_size() * 9 / 16 / tile_size, fewest_tiles));
+
+    // In half cycles. A product takes one, and a transform about six for each point.
+    const Size inputs = divide_up<Size>(layout.words, kernels.lanes);
+    const Size outputs = layout.panels.padded_columns() / kernels.lanes;
+    // Transforming filters is bound by stores to the L2 cache, which wider vectors do not speed up.
+    const Size filter_cost = !layout.stores_taps ? 0 : kernels.lanes > 8 ? 6 : 3;
+    const Size products = layout.words * outputs * (tiles + blocks * filter_cost);
+    const Size transforms = tiles * (inputs + outputs) * (layout.integers ? 8 : 6);
+    cycles = layout.points * (products + transforms) / 2;
   }
 
-  Size outputs;
-  Size points;
   Size per_row;
   Size tiles;
-  Size input_row;
-  Size weight_size;
   Size blocks;
   Size cycles;
 };
 
-/// The choice is made for the first shape that the weights meet, and kept, so that they are packed only once.
-Size choose_outputs(Lowering& lowering, const Geometry& geometry, const WeightMatrix& matrix) {
-  const backend::PackedWeights choice =
-      lowering.weights.get({&matrix.tensor, 1}, "winograd choice", 1, [&](std::byte* outputs) {
-        // Larger weights cost memory and loading time too, so they must win clearly.
-        Tiling best(geometry, matrix, lowering.kernels, 1);
-        for (const Size candidate : {2, 4}) {
-          const Tiling tiling(geometry, matrix, lowering.kernels, candidate);
-          if (tiling.cycles < best.cycles * 9 / 10) best = tiling;
-        }
-        *outputs = static_cast<std::byte>(best.outputs);
-      });
-  return std::to_integer<Size>(*choice);
+/// 1 for plain convolution. The choice is made for the first shape that the weights meet, and kept, so that
+/// they are packed only once.
+Size choose_outputs(Lowering& lowering, const Geometry& geometry, const WeightMatrix& matrix, bool integers) {
+  const Kernels& kernels = lowering.kernels;
+  const Size per_word = !integers ? 1 : kernels.dot_saturates ? 2 : 4;
+  Size least = geometry.y.output * geometry.x.output * 3 * divide_up(3 * matrix.inputs, per_word) *
+               divide_up<Size>(matrix.outputs, kernels.lanes) / 2;
+  Size best = 1;
+  for (const Size outputs : {2, 4}) {
+    if (integers && outputs == 2 && !kernels.dot_saturates) continue;
+    if (integers && !is_winograd_exact(WeightSummary(lowering, matrix), outputs)) break;
+    const Size cycles = Tiling(geometry, WinogradLayout(kernels, matrix, integers, outputs), kernels).cycles;
+    // Larger tiles cost memory and loading time too, so they must win clearly.
+    if (cycles > least * 9 / 10) continue;
+    least = cycles;
+    best = outputs;
+  }
+  return std::to_integer<Size>(
+      *lowering.weights.get({&matrix.tensor, 1}, text("winograd choice {} {}", integers, matrix.key()), 1,
+                            [&](std::byte* choice) { *choice = static_cast<std::byte>(best); }));
 }
 
 class Winograd {
  public:
-  Winograd(Lowering& lowering, const Fusion& fusion, const Geometry& geometry, const WeightMatrix& matrix,
-           Size outputs)
+  Winograd(Lowering& lowering, const Fusion& fusion, const Geometry& geometry, const Product& product,
+           const WeightMatrix& matrix, const WinogradLayout& layout)
       : kernels_(lowering.kernels),
-        transforms_(outputs == 2 ? kernels_.winograd_2x2 : kernels_.winograd_4x4),
+        layout_(layout),
+        transforms_(layout.transforms(kernels_)),
         geometry_(geometry),
-        tiling_(geometry, matrix, kernels_, outputs),
-        panels_(kernels_, matrix.outputs),
-        inputs_(matrix.inputs),
+        tiling_(geometry, layout, kernels_),
         activation_(lowering, fusion.activation),
-        range_(float_range(fusion.op<ops::Conv>().bounds)),
-        residual_range_(
-            float_range(fusion.sum != nullptr ? fusion.sum->op.as<ops::Binary>()->bounds : ops::Bounds{})),
         threads_(lowering.threads_for(geometry.batch * tiling_.cycles)),
-        weights_(lowering.weights.get(
-            {&matrix.tensor, 1}, text("winograd {} {}", outputs, matrix.key()), tiling_.weight_size,
-            [&](std::byte* packed) { pack(matrix, reinterpret_cast<float*>(packed)); })),
-        bias_(pack_float_bias(lowering, matrix.tensor, lowering.constant(fusion.input(2)), panels_)) {
+        weights_(pack_winograd_weights(lowering, matrix, layout)),
+        parameters_(pack_winograd_parameters(lowering, product, matrix, layout.panels)),
+        input_{.tiles_per_row = tiling_.per_row,
+               .channels = matrix.inputs,
+               .image = {nullptr, geometry.input_row_size()},
+               .pixel_stride = geometry.input_pixel_size,
+               .height = geometry.y.input,
+               .width = geometry.x.input,
+               .top = geometry.y.before,
+               .left = geometry.x.before},
+        output_{.tiles_per_row = tiling_.per_row,
+                .image = {nullptr, geometry.output_row_size()},
+                .pixel_stride = geometry.output_pixel_size(),
+                .height = geometry.y.output,
+                .width = geometry.x.output,
+                .range = float_range(product.bounds),
+                .residual_range = product.sum_range} {
+    if (layout.integers) {
+      input_.byte_range = byte_range(product.x);
+      output_.byte_range = byte_range(product.result, product.bounds);
+    }
+    if (layout.integers && fusion.sum != nullptr) {
+      byte_sum_ = byte_sum(product.result, lowering.type(fusion.residual),
+                           lowering.type(fusion.sum->outputs[0]), fusion.sum->op.as<ops::Binary>()->bounds);
+    }
     // Threads share the tiles if there are enough, and otherwise the weights, each transforming every tile.
-    if (geometry.batch * tiling_.blocks < threads_)
-      groups_ = std::min(panels_.size(), divide_up<Size>(threads_, geometry.batch * tiling_.blocks));
+    const Size blocks = geometry.batch * tiling_.blocks;
+    if (blocks < threads_) groups_ = std::min(layout.panels.size(), divide_up<Size>(threads_, blocks));
     tiling_.blocks = std::min(round_up(tiling_.blocks, divide_up<Size>(threads_, groups_ * geometry.batch)),
                               tiling_.tiles);
   }
@@ -86,7 +104,7 @@ class Winograd {
   const char* name() const { return transforms_.input.entry.name; }
   int threads() const { return threads_; }
   std::size_t scratch_size() const {
-    return tiling_.points * (plane_size(tiling_.input_row) + plane_size(panels_.widest() * 4));
+    return filters_offset() + (layout_.stores_taps ? layout_.points * filter_plane() : 0);
   }
 
   void operator()(const Frame& frame) const {
@@ -94,114 +112,150 @@ class Winograd {
     parallel_for(groups_ * per_group, threads_, [&](std::int64_t task, int thread) {
       run_block(frame, task % per_group / tiling_.blocks,
                 Interval{0, tiling_.tiles}.piece(task % tiling_.blocks, tiling_.blocks),
-                Interval{0, panels_.size()}.piece(task / per_group, groups_), frame.scratch(thread));
+                Interval{0, layout_.panels.size()}.piece(task / per_group, groups_), frame.scratch(thread));
     });
-    if (!activation_) return;
+    if (!activation_ && !byte_sum_) return;
+    const Size row_size = geometry_.output_row_size();
     parallel_for(geometry_.batch * geometry_.y.output, threads_, [&](std::int64_t row, int) {
-      std::byte* pixels = frame.output() + row * geometry_.output_row_size();
-      activation_({pixels, 0}, {pixels, 0}, 1, geometry_.output_row_size() / 4);
+      std::byte* pixels = frame.output() + row * row_size;
+      if (byte_sum_) {
+        kernels_.add_bytes({.a = {pixels, 0},
+                            .b = {frame.input(1) + row * row_size, 0},
+                            .output = {pixels, 0},
+                            .rows = 1,
+                            .columns = row_size,
+                            .sum = *byte_sum_});
+      }
+      if (activation_) activation_({pixels, 0}, {pixels, 0}, 1, row_size / geometry_.output_element);
     });
   }
 
  private:
   /// An odd number of cache lines, so that the planes do not compete for the same cache sets.
-  Size plane_size(Size row_size) const {
+  static Size plane_stride(Size size) {
     constexpr auto line = static_cast<Size>(memory_alignment);
-    return (divide_up(divide_up(tiling_.tiles, tiling_.blocks) * row_size, line) | 1) * line;
+    return (divide_up(size, line) | 1) * line;
   }
 
-  /// Each panel is a matrix for each point, in the order in which they are used.
-  void pack(const WeightMatrix& matrix, float* packed) const {
-    std::vector<float> taps;
-    for (Size index = 0; index < panels_.size(); ++index) {
-      const Panel panel = panels_[index];
-      const Size count = inputs_ * panel.vectors * kernels_.lanes;
-      taps.assign(matrix.taps * count, 0);
-      matrix.read(kernels_, WeightMatrix::Values::real, panel.first_column, panel.columns, taps.data(),
-                  panel.vectors * kernels_.lanes);
-      transforms_.filter({taps.data(), count, packed});
-      packed += tiling_.points * count;
+  // The scratch holds the planes of each chunk of the inputs, of one panel's products, and of one chunk of
+  // the filters.
+  Size block_tiles() const { return divide_up(tiling_.tiles, tiling_.blocks); }
+  Size input_row() const { return round_up<Size>(layout_.chunk_words, kernels_.lanes) * 4; }
+  Size input_plane() const { return plane_stride(block_tiles() * input_row()); }
+  Size product_plane() const { return plane_stride(block_tiles() * layout_.panels.widest() * 4); }
+  Size filter_plane() const { return plane_stride(layout_.chunk_words * layout_.panels.widest() * 4); }
+  Size products_offset() const {
+    return divide_up(layout_.words, layout_.chunk_words) * layout_.points * input_plane();
+  }
+  Size filters_offset() const { return products_offset() + layout_.points * product_plane(); }
+
+  void transform_inputs(std::byte* image, Interval tiles, std::byte* planes) const {
+    WinogradArgs args = input_;
+    args.first_tile = tiles.first;
+    args.tiles = tiles.size();
+    args.plane_stride = input_plane();
+    const Size at_once = layout_.chunk_words * layout_.channels_per_word();
+    for (Size first = 0; first < input_.channels;
+         first += at_once, planes += layout_.points * args.plane_stride) {
+      args.channels = std::min(at_once, input_.channels - first);
+      args.planes = {planes, input_row()};
+      args.image.data = image + first * geometry_.output_element;
+      transforms_.input(args);
+    }
+  }
+
+  void multiply(const Panel& panel, Size tiles, std::byte* scratch) const {
+    const Size row_size = panel.vectors * kernels_.lanes * 4;
+    const Kernel<GemmArgs>& gemm =
+        (layout_.integers ? kernels_.gemm_integers[static_cast<int>(Word::pair)].to_words
+                          : kernels_.gemm_floats)[panel.vectors - 1];
+    const std::byte* stored =
+        weights_.get() + panel.first_vector * kernels_.lanes * 4 * layout_.words * layout_.stored_planes();
+    const Size input_stride = input_plane();
+    const MutableRows products{scratch + products_offset(), product_plane()};
+    const MutableRows own_filters{scratch + filters_offset(), filter_plane()};
+    GemmArgs args =
+        plain_gemm(plain_rows(scratch, input_row(), 0), tiles, panel, nullptr, {nullptr, row_size});
+    args.columns = row_size / 4;  // The output transform reads whole vectors.
+    for (Size word = 0; word < layout_.words; word += layout_.chunk_words) {
+      args.input.segment_words = std::min(layout_.chunk_words, layout_.words - word);
+      args.accumulate = word > 0;
+      const Size plane_size = args.input.segment_words * row_size;
+      if (layout_.stores_taps) transforms_.filter({stored, plane_size, own_filters});
+      const Rows filters =
+          layout_.stores_taps ? Rows{own_filters.data, own_filters.stride} : Rows{stored, plane_size};
+      // Each product fetches its share of the next chunk's taps, or else the next plane.
+      const std::byte* upcoming = stored + (layout_.stores_taps ? 9 : 1) * plane_size;
+      args.upcoming_size = layout_.stored_planes() * plane_size / layout_.points;
+      for (Size point = 0; point < layout_.points; ++point, scratch += input_stride) {
+        args.input.data = scratch;
+        args.panel = static_cast<const std::byte*>(filters.data) + point * filters.stride;
+        args.output.data = static_cast<std::byte*>(products.data) + point * products.stride;
+        args.upcoming = upcoming + point * args.upcoming_size;
+        gemm(args);
+      }
+      stored += layout_.stored_planes() * plane_size;
     }
   }
 
   void run_block(const Frame& frame, Size image, Interval tiles, Interval panels, std::byte* scratch) const {
-    const WinogradArgs input{
-        .first_tile = tiles.first,
-        .tiles = tiles.size(),
-        .tiles_per_row = tiling_.per_row,
-        .channels = inputs_,
-        .planes = {scratch, tiling_.input_row},
-        .plane_stride = plane_size(tiling_.input_row),
-        .image = {frame.input(0) + image * geometry_.y.input * geometry_.input_row_size(),
-                  geometry_.input_row_size()},
-        .pixel_stride = geometry_.input_pixel_size,
-        .height = geometry_.y.input,
-        .width = geometry_.x.input,
-        .top = geometry_.y.before,
-        .left = geometry_.x.before};
-    transforms_.input(input);
-
-    std::byte* products = scratch + tiling_.points * input.plane_stride;
-    const Size product_plane = plane_size(panels_.widest() * 4);
+    transform_inputs(frame.input(0) + image * geometry_.y.input * geometry_.input_row_size(), tiles, scratch);
+    WinogradArgs args = output_;
+    args.first_tile = tiles.first;
+    args.tiles = tiles.size();
+    args.plane_stride = product_plane();
+    const Size padded = layout_.panels.padded_columns();
     for (Size index = panels.first; index < panels.end; ++index) {
-      const Panel panel = panels_[index];
-      const Size row_size = panel.vectors * kernels_.lanes * 4;
-      const std::byte* weights =
-          weights_.get() + panel.first_vector * kernels_.lanes * 4 * inputs_ * tiling_.points;
-      for (Size point = 0; point < tiling_.points; ++point) {
-        GemmArgs args =
-            plain_gemm(plain_rows(scratch + point * input.plane_stride, tiling_.input_row, inputs_),
-                       tiles.size(), panel, weights, {products + point * product_plane, row_size});
-        args.columns = row_size / 4;  // The output transform reads whole vectors.
-        args.upcoming_size = inputs_ * row_size;
-        args.upcoming = weights += args.upcoming_size;
-        kernels_.gemm_floats[panel.vectors - 1](args);
+      const Panel panel = layout_.panels[index];
+      multiply(panel, tiles.size(), scratch);
+      const Size offset = image * geometry_.y.output * geometry_.output_row_size() +
+                          panel.first_column * geometry_.output_element;
+      const std::byte* parameters = parameters_.get() + panel.first_column * 4;
+      args.channels = panel.columns;
+      args.planes = {scratch + products_offset(), panel.vectors * kernels_.lanes * 4};
+      args.image.data = frame.output() + offset;
+      args.bias = parameters;
+      if (layout_.integers) {
+        args.least_sums = reinterpret_cast<const std::int32_t*>(parameters) + padded;
+        args.multipliers = reinterpret_cast<const float*>(parameters) + 2 * padded;
+      } else if (frame.input(1) != nullptr) {
+        args.residual = frame.input(1) + offset;
       }
-      const Size offset = image * geometry_.y.output * geometry_.output_row_size() + panel.first_column * 4;
-      transforms_.output({.first_tile = tiles.first,
-                          .tiles = tiles.size(),
-                          .tiles_per_row = tiling_.per_row,
-                          .channels = panel.columns,
-                          .planes = {products, row_size},
-                          .plane_stride = product_plane,
-                          .image = {frame.output() + offset, geometry_.output_row_size()},
-                          .pixel_stride = geometry_.output_pixel_size(),
-                          .height = geometry_.y.output,
-                          .width = geometry_.x.output,
-                          .bias = reinterpret_cast<const float*>(bias_.get()) + panel.first_column,
-                          .residual = frame.input(1) != nullptr ? frame.input(1) + offset : nullptr,
-                          .range = range_,
-                          .residual_range = residual_range_});
+      transforms_.output(args);
     }
   }
 
   const Kernels& kernels_;
+  WinogradLayout layout_;
   const WinogradKernels& transforms_;
   Geometry geometry_;
   Tiling tiling_;
-  Panels panels_;
-  Size inputs_;
   Activation activation_;
-  FloatRange range_;
-  FloatRange residual_range_;
   int threads_;
   /// Of panels.
   Size groups_ = 1;
   backend::PackedWeights weights_;
-  backend::PackedWeights bias_;
+  backend::PackedWeights parameters_;
+  /// What the transforms' arguments have in common.
+  WinogradArgs input_;
+  WinogradArgs output_;
+  /// For a residual of bytes, which is added afterwards.
+  std::optional<ByteSum> byte_sum_;
 };
 
 }  // namespace
 
 bool try_lower_winograd(Lowering& lowering, const Fusion& fusion, const Geometry& geometry,
-                        const WeightMatrix& matrix) {
+                        const Product& product, const WeightMatrix& matrix) {
   const auto suits = [](const ops::Slide& slide) {
     return slide.size == 3 && slide.stride == 1 && slide.dilation == 1;
   };
-  if (!suits(geometry.y) || !suits(geometry.x)) return false;
-  const Size outputs = choose_outputs(lowering, geometry, matrix);
+  const bool integers = is_byte(product.x.dtype) && is_byte(product.result.dtype);
+  if (!suits(geometry.y) || !suits(geometry.x) || (!integers && !is_f32(product.x))) return false;
+  const Size outputs = choose_outputs(lowering, geometry, matrix, integers);
   if (outputs == 1) return false;
-  const Winograd winograd(lowering, fusion, geometry, matrix, outputs);
+  const Winograd winograd(lowering, fusion, geometry, product, matrix,
+                          WinogradLayout(lowering.kernels, matrix, integers, outputs));
   lowering.add_step(lowering.describe(fusion, winograd.name()), {{fusion.input(0), fusion.residual},
                                                                  {fusion.output()},
                                                                  winograd,

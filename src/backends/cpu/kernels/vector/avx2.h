@@ -23,7 +23,18 @@ ULNA_INLINE F32 at_least(F32 x, F32 low) { return _mm256_max_ps(low, x); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return _mm256_min_ps(high, x); }
 ULNA_INLINE F32 square_root(F32 x) { return _mm256_sqrt_ps(x); }
 ULNA_INLINE I32 round_to_int(F32 x) { return as<I32>(_mm256_cvtps_epi32(x)); }
-ULNA_INLINE I32 multiply_pairs(I32 a, I32 b) { return as<I32>(_mm256_madd_epi16(raw(a), raw(b))); }
+
+ULNA_INLINE I32 load_first_words(const void* address, Size size) {
+  const I32 mask = I32{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<std::int32_t>(size);
+  return as<I32>(_mm256_maskload_ps(static_cast<const float*>(address), raw(mask)));
+}
+
+ULNA_INLINE I16 widen_to_shorts(const void* bytes) {
+  return as<I16>(_mm256_cvtepu8_epi16(load<__m128i>(bytes)));
+}
+ULNA_INLINE I16 widen_weights(const void* bytes) {
+  return as<I16>(_mm256_cvtepi8_epi16(load<__m128i>(bytes)));
+}
 
 ULNA_INLINE I32 widen(const void* bytes) {
   return as<I32>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<std::int64_t>(bytes))));
@@ -52,7 +63,35 @@ ULNA_INLINE void interleave(const Bytes (&rows)[4], I32 (&words)[4]) {
   words[3] = as<I32>(_mm256_unpackhi_epi16(_mm256_unpackhi_epi8(a, b), _mm256_unpackhi_epi8(c, d)));
 }
 
+/// A shuffle reads 16 entries, and gives zero for a negative index. So each half of the table is stored as 8
+/// pieces whose exclusive or, up to an index's own piece, is its entry.
+class ByteTable {
+ public:
+  ULNA_INLINE explicit ByteTable(const void* entries) {
+    for (Size i = 0; i < 16; ++i) {
+      const auto piece = [&](Size index) {
+        return _mm256_broadcastsi128_si256(load<__m128i>(at(entries, 16 * index)));
+      };
+      pieces_[i] = i % 8 == 0 ? piece(i) : piece(i) ^ piece(i - 1);
+    }
+  }
+
+  ULNA_INLINE Bytes operator()(Bytes indices) const {
+    Bytes rest = indices & 0x7f;
+    __m256i halves[2] = {};
+    ULNA_UNROLL
+    for (int i = 0; i < 8; ++i, rest -= 16) {
+      halves[0] ^= _mm256_shuffle_epi8(pieces_[i], raw(rest));
+      halves[1] ^= _mm256_shuffle_epi8(pieces_[8 + i], raw(rest));
+    }
+    return as<Bytes>(_mm256_blendv_epi8(halves[0], halves[1], raw(indices)));
+  }
+
+ private:
+  __m256i pieces_[16];
+};
+
 }  // namespace ulna::cpu::ULNA_ISA
 
 #include "backends/cpu/kernels/vector/maskless.h"
-#include "backends/cpu/kernels/vector/paired_dot.h"
+#include "backends/cpu/kernels/vector/x86_dot.h"

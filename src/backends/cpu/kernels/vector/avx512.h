@@ -54,6 +54,13 @@ class Part {
   __mmask64 mask_;
 };
 
+ULNA_INLINE I16 widen_to_shorts(const void* bytes) {
+  return as<I16>(_mm512_cvtepu8_epi16(load<__m256i>(bytes)));
+}
+ULNA_INLINE I16 widen_weights(const void* bytes) {
+  return as<I16>(_mm512_cvtepi8_epi16(load<__m256i>(bytes)));
+}
+
 ULNA_INLINE I32 widen(const void* bytes) { return as<I32>(_mm512_cvtepu8_epi32(load<__m128i>(bytes))); }
 ULNA_INLINE I32 widen(const void* bytes, Part part) {
   return as<I32>(_mm512_cvtepu8_epi32(part.load_quarter(bytes)));
@@ -91,35 +98,30 @@ ULNA_INLINE void interleave(const Bytes (&rows)[4], I32 (&words)[4]) {
 }
 
 /// Byte permutes need VBMI, so this takes the table as 128 pairs and then picks a half.
-ULNA_INLINE Bytes look_up(const void* table, Bytes indices) {
-  const auto quarter = [&](Size i) { return load<__m512i>(at(table, i * vector_size)); };
-  const auto entries = [&](__m512i index) {
+class ByteTable {
+ public:
+  ULNA_INLINE explicit ByteTable(const void* entries) {
+    __builtin_memcpy(quarters_, entries, sizeof quarters_);
+  }
+
+  ULNA_INLINE Bytes operator()(Bytes indices) const {
+    const __m512i odd = _mm512_slli_epi16(low_bytes(_mm512_srli_epi16(raw(indices), 8)), 8);
+    return as<Bytes>(_mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, low_bytes(raw(indices)), odd));
+  }
+
+ private:
+  ULNA_INLINE __m512i low_bytes(__m512i index) const {
     const __m512i pair_index = _mm512_srli_epi16(index, 1);
     const __m512i pairs =
         _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(0x80)),
-                                _mm512_permutex2var_epi16(quarter(0), pair_index, quarter(1)),
-                                _mm512_permutex2var_epi16(quarter(2), pair_index, quarter(3)));
+                                _mm512_permutex2var_epi16(quarters_[0], pair_index, quarters_[1]),
+                                _mm512_permutex2var_epi16(quarters_[2], pair_index, quarters_[3]));
     return _mm512_mask_srli_epi16(pairs, _mm512_test_epi16_mask(index, _mm512_set1_epi16(1)), pairs, 8);
-  };
-  const __m512i odd = _mm512_slli_epi16(entries(_mm512_srli_epi16(raw(indices), 8)), 8);
-  return as<Bytes>(_mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, entries(raw(indices)), odd));
-}
+  }
 
-#ifdef __AVX512VNNI__
-using Quads = I32;
-ULNA_INLINE Quads activation_quads(I32 words) { return words; }
-ULNA_INLINE Quads weight_quads(I32 words) { return words; }
-ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
-  // With the intrinsic, GCC 12 copies every accumulator to another register and back on each step.
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
-  return sum;
-}
-#else
-ULNA_INLINE I32 multiply_pairs(I32 a, I32 b) { return as<I32>(_mm512_madd_epi16(raw(a), raw(b))); }
-#endif
+  __m512i quarters_[4];
+};
 
 }  // namespace ulna::cpu::ULNA_ISA
 
-#ifndef __AVX512VNNI__
-#include "backends/cpu/kernels/vector/paired_dot.h"
-#endif
+#include "backends/cpu/kernels/vector/x86_dot.h"

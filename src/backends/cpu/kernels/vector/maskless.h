@@ -23,6 +23,7 @@ class Part {
   template <typename T>
   ULNA_INLINE T load(const void* address) const {
     if (size_ == vector_size) return ULNA_ISA::load<T>(address);
+    if constexpr (sizeof(T{}[0]) == 4) return as<T>(load_first_words(address, size_));
     char copy[vector_size] = {};
     copy_short(copy, address, size_);
     return ULNA_ISA::load<T>(copy);
@@ -51,13 +52,6 @@ ULNA_INLINE void store_quarter(void* address, Bytes bytes, int quarter, Part par
   } else {
     copy_short(address, at(&bytes, Size{quarter} * lanes), part.size() % lanes);
   }
-}
-
-ULNA_INLINE Bytes look_up(const void* table, Bytes indices) {
-  Byte entries[vector_size];
-  store(entries, indices);
-  for (Byte& entry : entries) entry = static_cast<const Byte*>(table)[static_cast<std::uint8_t>(entry)];
-  return load<Bytes>(entries);
 }
 
 }  // namespace ulna::cpu::ULNA_ISA

@@ -17,10 +17,20 @@ using Byte = std::int8_t;
 namespace ulna::cpu::ULNA_ISA {
 
 ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
+ULNA_INLINE F32 add_product(F32 sum, F32 x, F32 weight) { return fma(x, weight, sum); }
 ULNA_INLINE F32 at_least(F32 x, F32 low) { return vmaxq_f32(x, low); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return vminq_f32(x, high); }
 ULNA_INLINE F32 square_root(F32 x) { return vsqrtq_f32(x); }
 ULNA_INLINE I32 round_to_int(F32 x) { return vcvtnq_s32_f32(x); }
+
+/// Of a vector that is not whole, and not empty.
+ULNA_INLINE I32 load_first_words(const void* address, Size size) {
+  const auto word = [&](Size offset) { return offset < size ? load<std::int32_t>(at(address, offset)) : 0; };
+  return I32{word(0), word(4), word(8), 0};
+}
+
+ULNA_INLINE I16 widen_to_shorts(const void* bytes) { return vmovl_s8(load<int8x8_t>(bytes)); }
+ULNA_INLINE I16 widen_weights(const void* bytes) { return widen_to_shorts(bytes); }
 
 ULNA_INLINE I32 widen(const void* bytes) {
   return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(load<std::int32_t>(bytes))))));
@@ -42,6 +52,37 @@ ULNA_INLINE void interleave(const Bytes (&rows)[4], I32 (&words)[4]) {
     words[2 * half] = as<I32>(quads.val[0]);
     words[2 * half + 1] = as<I32>(quads.val[1]);
   }
+}
+
+class ByteTable {
+ public:
+  ULNA_INLINE explicit ByteTable(const void* entries) {
+    __builtin_memcpy(quarters_, entries, sizeof quarters_);
+  }
+
+  /// An index past a quarter's end leaves its lane as it is.
+  ULNA_INLINE Bytes operator()(Bytes indices) const {
+    auto rest = as<uint8x16_t>(indices);
+    int8x16_t values{};
+    ULNA_UNROLL
+    for (const int8x16x4_t& quarter : quarters_) {
+      values = vqtbx4q_s8(values, quarter, rest);
+      rest -= 64;
+    }
+    return values;
+  }
+
+ private:
+  int8x16x4_t quarters_[4];
+};
+
+inline constexpr bool dot_saturates = false;
+inline constexpr int dot_temporaries = 2;
+inline constexpr int pair_temporaries = 6;
+
+ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
+  return vmlal_s16(vmlal_s16(sum, vmovn_s32(x), vmovn_s32(weights)), vshrn_n_s32(x, 16),
+                   vshrn_n_s32(weights, 16));
 }
 
 /// The first two bytes of each word, and the last two, so that products can be summed in adjacent pairs.

@@ -14,6 +14,8 @@ inline constexpr int lanes = vector_size / 4;
 using F32 = float __attribute__((vector_size(vector_size)));
 using I32 = std::int32_t __attribute__((vector_size(vector_size)));
 using U32 = std::uint32_t __attribute__((vector_size(vector_size)));
+using I16 = std::int16_t __attribute__((vector_size(vector_size)));
+using U16 = std::uint16_t __attribute__((vector_size(vector_size)));
 using Bytes = Byte __attribute__((vector_size(vector_size)));
 
 template <typename To, typename From>

@@ -1,0 +1,150 @@
+// Changes of element type, over rows.
+#include "backends/cpu/kernels/byte_rows.h"
+
+namespace ulna::cpu::ULNA_ISA {
+namespace {
+
+/// Quantizes one row by `to_steps`, which gives real steps from the zero point.
+ULNA_INLINE void quantize_row(const char* input, char* output, Size columns, const ByteRange& range,
+                              const auto& to_steps) {
+  const Requantizer requantizer(range);
+  fill_bytes(
+      output, columns,
+      [&](Size column, Size count) {
+        const F32 steps = to_steps(Part(count * 4).load<F32>(input + column * 4));
+        return requantizer.steps(is_nan(steps) ? F32{} : steps);
+      },
+      [&](const I32(&four)[4]) { return requantizer.finish(four); });
+}
+
+[[gnu::flatten]] void quantize(const MapArgs& args) {
+  for (Size row = 0; row < args.rows; ++row) {
+    quantize_row(at(args.input.data, row * args.input.stride), at(args.output.data, row * args.output.stride),
+                 args.columns, args.range, [scale = args.alpha](F32 x) { return x / scale; });
+  }
+}
+
+/// Gives each row the scale and zero point that just span its values and zero. A row that is not finite gets
+/// a scale that is not either, so that the fault reaches the result.
+[[gnu::flatten]] void quantize_rows(const RowArgs& args) {
+  constexpr std::int32_t lowest = signed_bytes ? -128 : 0;
+  for (Size row = 0; row < args.rows; ++row) {
+    const char* input = at(args.input.data, row * args.input.stride);
+    F32 least{};
+    F32 greatest{};
+    F32 faults{};
+    for_each_vector(args.columns * 4, [&](Size offset, auto part) {
+      const auto x = part.template load<F32>(input + offset);
+      least = at_most(least, x);
+      greatest = at_least(greatest, x);
+      faults += x * 0.0F;
+    });
+    const float below = max_of_lanes(-least)[0];
+    const float span = max_of_lanes(greatest + faults)[0] + below;
+    const float inverse = span > 0x1p-100F && span < infinity ? 255 / span : 0;
+    const std::int32_t zero_point = lowest + (inverse > 0 ? round_to_int(splat(below * inverse))[0] : 0);
+    args.row_scales[row] = span / 255;
+    args.row_zero_points[row] = zero_point;
+    quantize_row(input, at(args.output.data, row * args.output.stride), args.columns,
+                 {zero_point, lowest, lowest + 255}, [&](F32 x) { return x * inverse; });
+  }
+}
+
+void dequantize(const MapArgs& shared) {
+  const MapArgs args = shared;
+  for (Size row = 0; row < args.rows; ++row) {
+    for (Size column = 0; column < args.columns; column += lanes) {
+      const Size count = smaller(args.columns - column, lanes);
+      const I32 stored = widen_some(at(args.input.data, row * args.input.stride + column), count);
+      Part(count * 4).store(at(args.output.data, row * args.output.stride + column * 4),
+                            to_float(stored - args.range.zero_point) * args.alpha);
+    }
+  }
+}
+
+void widen_halves(const MapArgs& shared) {
+  const MapArgs args = shared;
+  for (Size row = 0; row < args.rows; ++row) {
+    for (Size column = 0; column < args.columns; column += lanes) {
+      const Size count = smaller(args.columns - column, lanes);
+      const U32 bits =
+          as<U32>(widen_shorts(at(args.input.data, row * args.input.stride + column * 2), count));
+      const U32 shifted = (bits & 0x7fffU) << 13;
+      // A subnormal is an integer times 2^-24. The rest need only their exponent's bias changed.
+      const U32 normal = shifted + (shifted >= 0x0f800000U ? U32{} + 0x70000000U : U32{} + 0x38000000U);
+      const U32 magnitude =
+          shifted < 0x00800000U ? as<U32>(to_float(as<I32>(bits & 0x3ffU)) * 0x1p-24F) : normal;
+      Part(count * 4).store(at(args.output.data, row * args.output.stride + column * 4),
+                            magnitude | (bits & 0x8000U) << 16);
+    }
+  }
+}
+
+[[gnu::flatten, maybe_unused]] void widen_bytes(const MapArgs& shared) {
+  constexpr Size at_once = vector_size / 2;
+  const MapArgs args = shared;
+  const auto zero_point = static_cast<std::int16_t>(args.range.zero_point);
+  for (Size row = 0; row < args.rows; ++row) {
+    const char* input = at(args.input.data, row * args.input.stride);
+    char* output = at(args.output.data, row * args.output.stride);
+    if (args.columns < at_once) {
+      const auto bytes = Part(args.columns).load<Bytes>(input);
+      Part(args.columns * 2).store(output, widen_to_shorts(&bytes) - zero_point);
+      continue;
+    }
+    const auto widen_from = [&](Size column) {
+      store(output + column * 2, widen_to_shorts(input + column) - zero_point);
+    };
+    _Pragma("GCC unroll 2") for (Size column = 0; column + at_once < args.columns; column += at_once)
+        widen_from(column);
+    widen_from(args.columns - at_once);
+  }
+}
+
+using F64 = double __attribute__((vector_size(vector_size)));
+using HalfF32 = float __attribute__((vector_size(vector_size / 2)));
+using HalfI32 = std::int32_t __attribute__((vector_size(vector_size / 2)));
+
+template <int... i>
+ULNA_INLINE F64 load_as_doubles(const void* address, Indices<i...>) {
+  const auto words = load<HalfI32>(address);
+  return F64{static_cast<double>(words[i])...};
+}
+
+template <int... i>
+ULNA_INLINE F32 join(HalfF32 low, HalfF32 high, Indices<i...>) {
+  return __builtin_shufflevector(low, high, i...);
+}
+
+/// Doubles hold the totals exactly, and round to the same floats as 64-bit integers would.
+[[gnu::flatten]] void requantize_wide_sums(const WideSumArgs& shared) {
+  const WideSumArgs args = shared;
+  for (Size row = 0; row < args.rows; ++row) {
+    for (Size column = 0; column < args.columns; column += lanes) {
+      const char* sums = at(args.sums.data, row * args.sums.stride + column * 4);
+      const auto half = [&](Size first) {
+        auto total = load<F64>(args.bias + column + first);
+        for (Size plane = 0; plane < args.planes; ++plane)
+          total += load_as_doubles(sums + plane * args.plane_stride + first * 4, indices<lanes / 2>());
+        return __builtin_convertvector(total, HalfF32);
+      };
+      store_shorts(at(args.output.data, row * args.output.stride + column * 2),
+                   smaller(args.columns - column, lanes),
+                   join(half(0), half(lanes / 2), indices<lanes>()) * load<F32>(args.multipliers + column),
+                   args.range);
+    }
+  }
+}
+
+}  // namespace
+
+void install_conversions(Kernels& kernels) {
+  install<quantize>(kernels.quantize, "quantize");
+  install<quantize_rows>(kernels.quantize_rows, "quantize rows");
+  install<dequantize>(kernels.dequantize, "dequantize");
+  install<widen_halves>(kernels.widen_halves, "widen f16");
+  if constexpr (dot_saturates) install<widen_bytes>(kernels.widen_bytes, "widen i8");
+  install<requantize_wide_sums>(kernels.requantize_wide_sums, "requantize i64");
+}
+
+}  // namespace ulna::cpu::ULNA_ISA

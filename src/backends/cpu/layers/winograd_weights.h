@@ -1,0 +1,40 @@
+// The weights of a convolution by Winograd's F(`outputs`, 3).
+#pragma once
+
+#include "backends/cpu/layers/gemm.h"
+
+namespace ulna::cpu {
+
+/// How they are cut up: into panels, each into chunks of input channels, each into a plane for every point.
+struct WinogradLayout {
+  WinogradLayout(const Kernels& kernels, const WeightMatrix& matrix, bool integers, Size outputs);
+
+  bool integers;
+  Size outputs;
+  Size points;
+  Panels panels;
+  /// Along the input channels: floats, or pairs of shorts.
+  Size words;
+  Size chunk_words;
+  /// Transformed weights are up to four times as large. Where that would cost much memory, and much time to
+  /// fetch, only the nine taps are stored, and each chunk is transformed as it is needed.
+  bool stores_taps;
+
+  Size channels_per_word() const { return integers ? 2 : 1; }
+  Size stored_planes() const { return stores_taps ? 9 : points; }
+  Size size() const { return stored_planes() * words * panels.padded_columns() * 4; }
+  const WinogradKernels& transforms(const Kernels& kernels) const {
+    return (integers ? kernels.winograd_bytes : kernels.winograd_floats)[outputs / 4];
+  }
+};
+
+backend::PackedWeights pack_winograd_weights(Lowering& lowering, const WeightMatrix& matrix,
+                                             const WinogradLayout& layout);
+
+/// For a product of bytes: whether the range of each channel's sums is small enough for them to be exact.
+bool is_winograd_exact(const WeightSummary& summary, Size outputs);
+/// The biases and, for bytes, the least sums and the multipliers, each padded as the panels are.
+backend::PackedWeights pack_winograd_parameters(Lowering& lowering, const Product& product,
+                                                const WeightMatrix& matrix, const Panels& panels);
+
+}  // namespace ulna::cpu
