@@ -55,9 +55,10 @@ nb::str to_text(std::string_view text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
-Tensor BorrowedInputs::Buffer::borrow(nb::handle value, DType dtype) {
+Tensor BorrowedArrays::Buffer::borrow(nb::handle value, DType dtype, bool writable) {
   PyBuffer_Release(&view_);
-  if (PyObject_GetBuffer(value.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+  if (PyObject_GetBuffer(value.ptr(), &view_,
+                         PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0)) != 0) {
     PyErr_Clear();
     return {};
   }
@@ -70,10 +71,11 @@ Tensor BorrowedInputs::Buffer::borrow(nb::handle value, DType dtype) {
   }
   Shape shape;
   for (int axis = 0; axis < view_.ndim; ++axis) shape.push_back(view_.shape[axis]);
-  return Tensor::borrow({dtype, shape}, static_cast<const void*>(view_.buf));
+  return writable ? Tensor::borrow({dtype, shape}, view_.buf)
+                  : Tensor::borrow({dtype, shape}, static_cast<const void*>(view_.buf));
 }
 
-BorrowedInputs::BorrowedInputs(std::span<const Port> ports, const nb::args& values) : buffers_(ports.size()) {
+BorrowedArrays::BorrowedArrays(std::span<const Port> ports, const nb::args& values) : buffers_(ports.size()) {
   tensors_.reserve(ports.size());
   if (values.size() != 1 || !nb::isinstance<nb::dict>(values[0])) {
     if (values.size() != ports.size()) refuse(std::to_string(values.size()) + " inputs were given", ports);
@@ -92,7 +94,22 @@ BorrowedInputs::BorrowedInputs(std::span<const Port> ports, const nb::args& valu
   }
 }
 
-void BorrowedInputs::add(const Port& port, nb::handle value) {
+BorrowedArrays::BorrowedArrays(std::span<const Port> ports, const nb::list& arrays) : buffers_(ports.size()) {
+  if (arrays.size() != ports.size()) {
+    throw Error(ErrorKind::invalid_argument, "out holds " + std::to_string(arrays.size()) +
+                                                 " arrays, but the model gives " +
+                                                 std::to_string(ports.size()));
+  }
+  tensors_.reserve(ports.size());
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (tensors_.emplace_back(buffers_[i].borrow(arrays[i], ports[i].type.dtype, true))) continue;
+    throw Error(ErrorKind::invalid_argument,
+                "output '" + ports[i].name + "' needs a dense, aligned, writable array of " +
+                    (ports[i].type.dtype == DType::bf16 ? "uint16" : numpy_name(ports[i].type.dtype)));
+  }
+}
+
+void BorrowedArrays::add(const Port& port, nb::handle value) {
   Buffer& buffer = buffers_[tensors_.size()];
   const DType dtype = port.type.dtype;
   // An array of uint16 would pass for bfloat16.

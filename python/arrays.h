@@ -13,10 +13,13 @@ namespace ulna::python {
 const char* numpy_name(DType dtype);
 
 /// Tensors that view Python objects' memory. Needs the GIL to be made and destroyed, but not in between.
-class BorrowedInputs {
+class BorrowedArrays {
  public:
-  /// `values` holds one array for each port, or one dict of them by name.
-  BorrowedInputs(std::span<const Port> ports, const nanobind::args& values);
+  /// Inputs: `values` holds one array for each port, or one dict of them by name.
+  BorrowedArrays(std::span<const Port> ports, const nanobind::args& values);
+
+  /// Outputs: one array for each port, which must be writable in place.
+  BorrowedArrays(std::span<const Port> ports, const nanobind::list& arrays);
 
   std::span<const Tensor> tensors() const { return tensors_; }
 
@@ -29,7 +32,7 @@ class BorrowedInputs {
     ~Buffer() { PyBuffer_Release(&view_); }
 
     /// Gives no tensor unless `value` is dense, aligned and of this element type.
-    Tensor borrow(nanobind::handle value, DType dtype);
+    Tensor borrow(nanobind::handle value, DType dtype, bool writable = false);
 
    private:
     Py_buffer view_{};

@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -104,8 +105,13 @@ PythonSession open(const nb::object& model, std::vector<std::string> backends, i
   return {nb::none(), without_gil([&] { return Session(load(path, load_options), options); })};
 }
 
-nb::list run(const PythonSession& self, const nb::args& values) {
-  const BorrowedInputs inputs(self.session.inputs(), values);
+nb::list run(const PythonSession& self, const nb::args& values, const std::optional<nb::list>& out) {
+  const BorrowedArrays inputs(self.session.inputs(), values);
+  if (out) {
+    const BorrowedArrays outputs(self.session.outputs(), *out);
+    without_gil([&] { self.session.run(inputs.tensors(), outputs.tensors()); });
+    return *out;
+  }
   nb::list arrays;
   for (Tensor& output : without_gil([&] { return self.session.run(inputs.tensors()); })) {
     arrays.append(to_array(std::move(output)));
@@ -115,9 +121,10 @@ nb::list run(const PythonSession& self, const nb::args& values) {
 
 void define_session(nb::module_& module) {
   nb::class_<PythonSession>(module, "Session", "A model that is ready to run. `ulna.load` makes one.")
-      .def("run", run,
+      .def("run", run, "inputs"_a, "out"_a = nb::none(),
            "Runs the model on NumPy arrays, given by position or in one dict by name, and returns a list of "
-           "its outputs. Many threads may call it at once.")
+           "its outputs, which are written into the list `out` if that is given. Many threads may call it at "
+           "once.")
       .def_prop_ro("inputs", [](const PythonSession& self) { return describe(self.session.inputs()); })
       .def_prop_ro("outputs", [](const PythonSession& self) { return describe(self.session.outputs()); })
       .def(
@@ -135,11 +142,11 @@ void define_session(nb::module_& module) {
 
 void define_reports(nb::module_& module) {
   module.def("plan", [](const PythonSession& self, const nb::args& values) {
-    const BorrowedInputs inputs(self.session.inputs(), values);
+    const BorrowedArrays inputs(self.session.inputs(), values);
     return describe(without_gil([&] { return unstable::plan(self.session, inputs.tensors()); }));
   });
   module.def("profile", [](const PythonSession& self, int runs, const nb::args& values) {
-    const BorrowedInputs inputs(self.session.inputs(), values);
+    const BorrowedArrays inputs(self.session.inputs(), values);
     return describe(without_gil([&] { return unstable::profile(self.session, inputs.tensors(), runs); }));
   });
   module.def("readable_operators", unstable::readable_operators);

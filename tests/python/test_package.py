@@ -169,3 +169,18 @@ def test_run_releases_the_interpreter_lock(session):
     finally:
         sys.setswitchinterval(interval)
         waiter.join()
+
+
+def test_outputs_go_into_the_callers_arrays():
+    session = ulna.load(ROOT / "examples/demo/shapes.tflite")
+    port = session.inputs[0]
+    image = np.random.default_rng(0).uniform(0, 100, [dim or 1 for dim in port.shape]).astype(port.dtype)
+    (wanted,) = session.run(image)
+    out = [np.zeros_like(wanted)]
+    assert session.run(image, out=out) is out
+    np.testing.assert_array_equal(out[0], wanted)
+
+    wanted.flags.writeable = False
+    for bad, cause in [([], "holds 0"), ([wanted], "writable"), ([out[0][..., :1].copy()], "shape")]:
+        with pytest.raises(ulna.Error, match=cause):
+            session.run(image, out=bad)
