@@ -1,16 +1,13 @@
 from __future__ import annotations
 
 import argparse
-import subprocess
 import sys
 from pathlib import Path
 
-from bench import report
-from bench.catalogue import NETWORKS, Row, rows_in
+from bench import report, startup
+from bench.catalogue import NETWORKS, Row, exported, rows_in
 from bench.measure import Method, measure
 from ulna import _native
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 def positive(text: str) -> int:
@@ -39,6 +36,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--all", action="store_true", help="with --models, time the catalogue too")
     parser.add_argument("--rounds", type=positive, default=9, help="alternating rounds (default 9)")
     parser.add_argument("--round-seconds", type=float, default=0.15, help="the length of one (default 0.15)")
+    parser.add_argument(
+        "--startup", action="store_true", help="measure loading, memory, new shapes and calls instead"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     arguments = parser.parse_args()
     for folder in arguments.models or []:
@@ -51,20 +51,18 @@ def chosen_rows(arguments: argparse.Namespace) -> list[Row]:
     def is_chosen(row: Row) -> bool:
         return not arguments.filters or any(text in row.name for text in arguments.filters)
 
-    rows = []
-    cache = ROOT / "build/models"
+    rows: list[Row] = []
     for network in NETWORKS if arguments.all or not arguments.models else ():
-        wanted = [row for row in network.rows(cache) if is_chosen(row)]
-        if not all(file.exists() for row in wanted for file in row.files):
-            print(f"Exporting {network.name} to {cache}", file=sys.stderr)
-            command = [str(ROOT / "scripts/with-frameworks"), "-m", "bench.export", network.name, str(cache)]
-            subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
-        rows += wanted
+        if any(map(is_chosen, network.rows(Path()))):
+            rows += filter(is_chosen, exported(network))
     return rows + [row for folder in arguments.models or [] for row in rows_in(folder) if is_chosen(row)]
 
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.startup:
+        startup.report(arguments.threads)
+        return 0
     rows = chosen_rows(arguments)
     if not rows:
         sys.exit("scripts/bench: no model matches")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parent.parent
 MODEL_ENDINGS = (".tflite", ".onnx")
 
 
@@ -76,6 +79,17 @@ NETWORKS = (
 )
 # Timed a token at a time, and so not a row.
 DECODER = Network("distilgpt2", "export_pretrained", "distilgpt2", ("fp32",), (".onnx",))
+
+
+def exported(network: Network) -> list[Row]:
+    """The network's rows. Its files are made when they are first needed."""
+    folder = ROOT / "build/models"
+    rows = network.rows(folder)
+    if not all(file.exists() for row in rows for file in row.files):
+        print(f"Exporting {network.name} to {folder}", file=sys.stderr)
+        command = [str(ROOT / "scripts/with-frameworks"), "-m", "bench.export", network.name, str(folder)]
+        subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
+    return rows
 
 
 def rows_in(folder: Path) -> list[Row]:

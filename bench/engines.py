@@ -1,7 +1,7 @@
 """Each engine on its best settings for latency, behind one interface.
 
-`infer` is all that is timed. The peers get their inputs bound beforehand and keep their outputs, which spares
-them copies; Ulna is called as a user calls it.
+`infer` is all that is timed. No engine copies its inputs there, and each writes into the outputs of its
+first run.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ Arrays = Sequence[NDArray[Any]]
 
 class Engine(ABC):
     distribution: ClassVar[str]
+    module: ClassVar[str]
     endings: ClassVar[tuple[str, ...]]
 
     @abstractmethod
@@ -34,6 +35,7 @@ class Engine(ABC):
 
 class Ulna(Engine):
     distribution = "ulna"
+    module = "ulna"
     endings = (".tflite", ".onnx")
 
     def __init__(self, file: Path, inputs: Arrays, threads: int) -> None:
@@ -41,18 +43,20 @@ class Ulna(Engine):
 
         self.session = ulna.load(file, threads=threads)
         self.inputs = tuple(inputs)
+        self._outputs: list[NDArray[Any]] | None = None
 
     def infer(self) -> None:
-        self._outputs = self.session.run(*self.inputs)
+        self._outputs = self.session.run(*self.inputs, out=self._outputs)
 
     def outputs(self) -> Arrays:
-        return self._outputs
+        return self._outputs or []
 
 
 class LiteRT(Engine):
     """The default resolver applies XNNPACK."""
 
     distribution = "ai-edge-litert"
+    module = "ai_edge_litert.interpreter"
     endings = (".tflite",)
 
     def __init__(self, file: Path, inputs: Arrays, threads: int, kernels: str = "AUTO") -> None:
@@ -80,6 +84,7 @@ class LiteRT(Engine):
 
 class OnnxRuntime(Engine):
     distribution = "onnxruntime"
+    module = "onnxruntime"
     endings = (".onnx",)
 
     def __init__(self, file: Path, inputs: Arrays, threads: int, optimize: bool = True) -> None:
@@ -108,6 +113,7 @@ class OnnxRuntime(Engine):
 
 class OpenVINO(Engine):
     distribution = "openvino"
+    module = "openvino"
     endings = (".tflite", ".onnx")
 
     def __init__(self, file: Path, inputs: Arrays, threads: int) -> None:

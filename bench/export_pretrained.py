@@ -44,7 +44,9 @@ def from_torch(function: Any, parts: Any, example: Feeds, path: Path, **options:
         return tuple(map(torch.from_numpy, feeds.values()))
 
     module = Exported().eval().requires_grad_(False)
-    torch.onnx.export(module, tensors(example), path, input_names=list(example), external_data=False, **options)
+    torch.onnx.export(
+        module, tensors(example), path, input_names=list(example), external_data=False, **options
+    )
     return lambda feeds: [output.numpy() for output in module(*tensors(feeds))]
 
 
@@ -65,7 +67,7 @@ def whisper_tiny_encoder(path: Path) -> Source:
 
 
 def distilgpt2(path: Path) -> Source:
-    """Takes tokens, a mask and each layer's past keys and values. Gives logits and the new keys and values."""
+    """Takes tokens, a mask and each layer's past keys and values. Gives logits and the next past."""
     model = transformers.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2")
     layers = model.config.n_layer
 

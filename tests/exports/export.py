@@ -37,11 +37,13 @@ def sentences(batch, length):
 
 
 def minilm(path):
-    return cases(pretrained.minilm(path), *(sentences(*size) for size in [(1, 16), (1, 1), (3, 37), (1, 128)]))
+    return cases(
+        pretrained.minilm(path), *(sentences(*size) for size in [(1, 16), (1, 1), (3, 37), (1, 128)])
+    )
 
 
 def minilm_dynamic_int8(path):
-    # The fp32 model is the oracle. On the quantized file ONNX Runtime's own settings differ by more than 5e-2.
+    # The fp32 model is the oracle. On the quantized file ONNX Runtime's settings differ by over 5e-2.
     source = pretrained.minilm(path.with_suffix(".source"))
     pretrained.write_dynamic(path.with_suffix(".source"), path)
     return cases(source, sentences(1, 16), sentences(2, 40))
@@ -49,7 +51,9 @@ def minilm_dynamic_int8(path):
 
 def piper(path):
     voice = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    codes = json.loads(Path(hf_hub_download(voice[0], f"{voice[1]}.json")).read_text("utf-8"))["phoneme_id_map"]
+    codes = json.loads(Path(hf_hub_download(voice[0], f"{voice[1]}.json")).read_text("utf-8"))[
+        "phoneme_id_map"
+    ]
     no_noise = np.array([0, 1, 0], np.float32)
     # "Hello world" and "This is a test of speech", with Piper's marks for the start, the gaps and the end.
     phrases = ["həlˈoʊ wˈɜːld.", "ðɪs ɪz ɐ tˈɛst ʌv spˈiːtʃ."]  # noqa: RUF001
