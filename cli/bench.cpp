@@ -31,7 +31,7 @@ double percentile(std::span<const double> sorted, double share) {
 }  // namespace
 
 BenchResult bench(const Arguments& arguments) {
-  BenchResult result{.threads = threads_used(arguments.session)};
+  BenchResult result{.threads = unstable::threads_for(arguments.session)};
   const Stopwatch loading;
   const Session session(load(arguments.model, arguments.load), arguments.session);
   result.load_seconds = loading.seconds();

@@ -81,10 +81,4 @@ void print_json(const InspectResult& result);
 void print_json(const ProfileResult& result);
 void print_json(const DevicesResult& result);
 
-/// The threads that a session with these options uses.
-inline int threads_used(const Options& options) {
-  const int available = unstable::default_threads();
-  return options.threads == 0 || options.threads > available ? available : options.threads;
-}
-
 }  // namespace ulna::cli

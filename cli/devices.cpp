@@ -4,7 +4,7 @@
 namespace ulna::cli {
 
 DevicesResult devices(const Arguments& arguments) {
-  DevicesResult result{unstable::backends(), unstable::default_threads(), {}};
+  DevicesResult result{unstable::backends(), unstable::threads_for({}), {}};
   if (arguments.limits) result.limits = unstable::measure_limits();
   return result;
 }

@@ -49,18 +49,21 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->required()->type_name("");
   add_list(command, "--backend", arguments.session.backends, "Backends in order of preference (default cpu)")
       ->type_name("A[,B...]");
-  command.add_option("--threads", arguments.session.threads, "The most threads to use (default: every CPU)")
+  command
+      .add_option("--threads", arguments.session.threads, "The most threads to use (default: every big core)")
       ->check(at_least(0))
       ->type_name("N");
   command
       .add_option_function<std::string>(
           "--precision",
           [&](const std::string& name) {
-            arguments.session.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
+            arguments.session.precision = name == "fp16"   ? Precision::fp16
+                                          : name == "bf16" ? Precision::bf16
+                                                           : Precision::fp32;
           },
           "The least precision for a float model (default fp32)")
-      ->check(CLI::IsMember({"fp32", "fp16"}).description(""))
-      ->type_name("fp32|fp16");
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}).description(""))
+      ->type_name("fp32|fp16|bf16");
   command.add_flag("--strict", arguments.session.strict, "Fail rather than fall back to another backend");
   command
       .add_option_function<std::vector<std::string>>(

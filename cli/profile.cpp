@@ -67,7 +67,7 @@ ProfileResult profile(const Arguments& arguments) {
     unstable::profile(session, inputs, 1);
     runs = static_cast<int>(std::clamp(1 / trial.seconds(), 3.0, 1000.0));
   }
-  return {unstable::profile(session, inputs, runs), threads_used(arguments.session),
+  return {unstable::profile(session, inputs, runs), unstable::threads_for(arguments.session),
           unstable::measure_limits()};
 }
 

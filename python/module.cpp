@@ -92,9 +92,9 @@ nb::dict describe(const unstable::PlanReport& plan) {
   return report;
 }
 
-PythonSession open(const nb::object& model, std::vector<std::string> backends, int threads, bool fp16,
-                   bool strict, std::string signature) {
-  const Options options{std::move(backends), threads, fp16 ? Precision::fp16 : Precision::fp32, strict};
+PythonSession open(const nb::object& model, std::vector<std::string> backends, int threads,
+                   Precision precision, bool strict, std::string signature) {
+  const Options options{std::move(backends), threads, precision, strict};
   const LoadOptions load_options{std::move(signature)};
   if (nb::isinstance<nb::bytes>(model)) {
     const auto bytes = nb::borrow<nb::bytes>(model);
@@ -137,7 +137,11 @@ void define_session(nb::module_& module) {
             return PythonSession{self.bytes, without_gil([&] { return self.session.clone(); })};
           },
           "A session with fresh state that shares this one's weights.");
-  module.def("open", open, "model"_a, "backends"_a, "threads"_a, "fp16"_a, "strict"_a, "signature"_a);
+  nb::enum_<Precision>(module, "Precision")
+      .value("fp32", Precision::fp32)
+      .value("fp16", Precision::fp16)
+      .value("bf16", Precision::bf16);
+  module.def("open", open, "model"_a, "backends"_a, "threads"_a, "precision"_a, "strict"_a, "signature"_a);
 }
 
 void define_reports(nb::module_& module) {

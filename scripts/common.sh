@@ -48,6 +48,13 @@ configure_release() {
   (cd "$root" && cmake --preset release --log-level=WARNING -DULNA_BUILD_PYTHON=ON -DULNA_BUILD_TESTS=ON >/dev/null)
 }
 
+configure_aarch64() {
+  need_compiler
+  need_packages googletest
+  command -v aarch64-linux-gnu-g++ >/dev/null || need_packages g++-aarch64-linux-gnu
+  (cd "$root" && cmake --preset aarch64 --log-level=WARNING >/dev/null)
+}
+
 # build PRESET [TARGET...] runs one compiler for each CPU, or for each gigabyte of memory if that is fewer.
 build() {
   local jobs gigabytes

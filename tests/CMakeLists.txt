@@ -14,6 +14,17 @@ include(GoogleTest)
 gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES ENVIRONMENT ULNA_CACHE=off)
 
+# The tests above run on the oldest core. Each of these checks what it chooses, and runs the kernels that it adds.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  foreach(core IN LISTS ULNA_EMULATED_CORES)
+    string(REPLACE "=" ";" core ${core})
+    list(POP_BACK core isa)
+    set(added $<$<NOT:$<STREQUAL:${isa},neon>>::*/${isa}>)
+    add_test(NAME Emulated.${core} COMMAND ulna_tests --gtest_filter=InstructionSets.*${added})
+    set_property(TEST Emulated.${core} PROPERTY ENVIRONMENT QEMU_CPU=${core} ULNA_TEST_EXPECTED_ISA=${isa} ULNA_CACHE=off)
+  endforeach()
+endif()
+
 get_property(instruction_sets GLOBAL PROPERTY ULNA_INSTRUCTION_SETS)
 foreach(name IN LISTS instruction_sets)
   add_test(NAME KernelSymbols.${name}

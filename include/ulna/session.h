@@ -12,12 +12,13 @@
 namespace ulna {
 
 /// The least precision in which a backend may compute a float model.
-enum class Precision { fp32, fp16 };
+enum class Precision { fp32, fp16, bf16 };
 
 struct Options {
   /// Backends in order of preference. A node that none of them takes goes to "cpu", then "reference".
   std::vector<std::string> backends = {"cpu"};
-  /// The most threads that one run uses, the caller's included. 0 means every CPU that the process may use.
+  /// The most threads that one run uses, the caller's included. 0 means every CPU that the process may use,
+  /// or where cores differ, the big ones.
   int threads = 0;
   Precision precision = Precision::fp32;
   /// Makes it an error for a node to run on a backend that `backends` does not name.

@@ -23,7 +23,7 @@ def load(
     *,
     backends: Sequence[str] = ("cpu",),
     threads: int = 0,
-    precision: Literal["fp32", "fp16"] = "fp32",
+    precision: Literal["fp32", "fp16", "bf16"] = "fp32",
     strict: bool = False,
     signature: str = "",
 ) -> Session:
@@ -32,13 +32,13 @@ def load(
     Args:
         model: A .tflite or .onnx model. A file is mapped, so do not change it while the session lives.
         backends: In order of preference. A node that none of them takes goes to "cpu", then "reference".
-        threads: The most threads that one run uses. 0 means every CPU that the process may use.
+        threads: The most threads that one run uses. 0 means every big core that the process may use.
         precision: The least precision in which a float model may be computed.
         strict: Makes it an error for a node to run on a backend that `backends` does not name.
         signature: Which signature of a TFLite model to load. The default is the main subgraph.
     """
-    if precision not in ("fp32", "fp16"):
-        raise Error(f"precision is {precision!r}, but must be 'fp32' or 'fp16'", "invalid_argument")
+    if precision not in _native.Precision.__members__:
+        raise Error(f"precision is {precision!r}, but must be 'fp32', 'fp16' or 'bf16'", "invalid_argument")
     source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fspath(model)
     names = [backends] if isinstance(backends, str) else list(backends)
-    return _native.open(source, names, threads, precision == "fp16", strict, signature)
+    return _native.open(source, names, threads, _native.Precision[precision], strict, signature)

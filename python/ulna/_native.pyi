@@ -1,3 +1,4 @@
+import enum
 from typing import Any, final, overload
 
 from numpy.typing import ArrayLike, NDArray
@@ -5,6 +6,11 @@ from numpy.typing import ArrayLike, NDArray
 from ulna._types import Port
 
 version: str
+
+class Precision(enum.Enum):
+    fp32 = 0
+    fp16 = 1
+    bf16 = 2
 
 @final
 class Session:
@@ -22,7 +28,7 @@ class Session:
     def clone(self) -> Session: ...
 
 def open(
-    model: str | bytes, backends: list[str], threads: int, fp16: bool, strict: bool, signature: str
+    model: str | bytes, backends: list[str], threads: int, precision: Precision, strict: bool, signature: str
 ) -> Session: ...
 
 # For the project's own tests and benchmarks. The fields are those of ulna/unstable/report.h.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <set>
 #include <stop_token>
 
 #include "backend/weight_store.h"
@@ -38,6 +39,8 @@ struct StepInfo {
 struct Description {
   std::vector<StepInfo> steps;
   std::size_t workspace_size = 0;
+  /// What the user should know, such as an option that had no effect.
+  std::set<std::string> notes;
 };
 
 enum class Device { host };

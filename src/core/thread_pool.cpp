@@ -1,23 +1,18 @@
 #include "core/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <fstream>
 #include <system_error>
 #include <thread>
-#include <vector>
 
-#include "core/arithmetic.h"
+#include "core/cpus.h"
 #include "core/memory.h"
 
 namespace ulna {
 namespace {
 
-constexpr int max_threads = 64;
 // Long enough to bridge the serial steps of a run and the gap between back-to-back runs.
 constexpr std::chrono::microseconds spin_time{300};
 
@@ -133,28 +128,10 @@ class alignas(memory_alignment) Worker {
 // Has no destructor, so workers may outlive main().
 constinit std::array<Worker, max_threads - 1> workers;
 
-int count_usable_cpus() {
-  cpu_set_t allowed;
-  std::int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                          ? CPU_COUNT(&allowed)
-                          : static_cast<int>(std::thread::hardware_concurrency());
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
-    cpus = std::min(cpus, divide_up(quota, period));
-  }
-  return static_cast<int>(std::clamp<std::int64_t>(cpus, 1, max_threads));
-}
-
 }  // namespace
 
-int usable_cpus() {
-  static const int cpus = count_usable_cpus();
-  return cpus;
-}
-
 void parallel_for(std::int64_t count, int threads, FunctionRef<void(std::int64_t, int)> task) {
-  threads = static_cast<int>(std::min<std::int64_t>({threads, count, usable_cpus()}));
+  threads = static_cast<int>(std::min<std::int64_t>({threads, count, own_cpus().usable}));
   if (threads <= 1) {
     for (std::int64_t index = 0; index < count; ++index) task(index, 0);
     return;
@@ -162,7 +139,7 @@ void parallel_for(std::int64_t count, int threads, FunctionRef<void(std::int64_t
   Job job(count, threads, task);
   std::array<Worker*, max_threads> hired;
   int helpers = 0;
-  for (int i = 0; i < usable_cpus() - 1 && helpers < threads - 1; ++i) {
+  for (int i = 0; i < own_cpus().usable - 1 && helpers < threads - 1; ++i) {
     if (workers[i].try_hire(job, helpers + 1)) hired[helpers++] = &workers[i];
   }
   job.work(0);

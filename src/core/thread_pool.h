@@ -7,9 +7,6 @@
 
 namespace ulna {
 
-/// The CPUs that this process may use, given its affinity and its cgroup's quota.
-int usable_cpus();
-
 /// Calls `task(index, thread)` for every index below `count`, on at most `threads` threads, and returns when
 /// all are done. `thread` is below `threads`, and no two calls that overlap in time share one. `task` must
 /// not throw.

@@ -3,7 +3,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/isa.h"
 #include "backends/reference/reference.h"
-#include "core/thread_pool.h"
+#include "core/cpus.h"
 #include "ulna/unstable/report.h"
 
 namespace ulna {
@@ -18,7 +18,8 @@ struct BuiltIn {
 
 /// In the order in which nodes fall back.
 constexpr std::array built_ins{
-    BuiltIn{"cpu", "vector kernels on every core", [] { return cpu::make_backend(cpu::chosen_kernels()); },
+    BuiltIn{"cpu", "vector kernels on every core",
+            [] { return cpu::make_backend(cpu::chosen_kernels(), own_cpus().are_mixed); },
             [](unstable::BackendReport& report) {
               for (const cpu::Kernels& kernels : cpu::available_kernels())
                 report.variants.emplace_back(kernels.isa);
@@ -33,7 +34,7 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
     : options_(std::move(options)) {
   require_argument(options_.threads >= 0, "the number of threads cannot be {}", options_.threads);
   require_argument(!options_.backends.empty(), "at least one backend must be named");
-  options_.threads = options_.threads == 0 ? usable_cpus() : std::min(options_.threads, usable_cpus());
+  options_.threads = unstable::threads_for(options_);
   for (const std::string& name : options_.backends) {
     const auto given =
         std::ranges::find_if(own, [&](const auto& backend) { return backend && backend->name() == name; });
@@ -52,7 +53,9 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
   }
 }
 
-int unstable::default_threads() { return usable_cpus(); }
+int unstable::threads_for(const Options& options) {
+  return options.threads == 0 ? own_cpus().big : std::min(options.threads, own_cpus().usable);
+}
 
 std::vector<unstable::BackendReport> unstable::backends() {
   std::vector<BackendReport> reports;

@@ -22,7 +22,9 @@ class Recorder final : public runtime::Tracer {
 
   PlanReport report(const runtime::Environment& environment) {
     PlanReport report;
+    std::set<std::string> notes;
     for (Step& step : steps_) {
+      notes.merge(std::set(step.part->executable->describe().notes));
       const backend::StepInfo& info = step.part->executable->describe().steps[step.index];
       std::vector<std::string> nodes;
       if (info.origins) {
@@ -35,9 +37,7 @@ class Recorder final : public runtime::Tracer {
       report.workspace_bytes = std::max(report.workspace_bytes, step.plan->workspace_size());
     }
     report.weight_bytes = environment.weights().size();
-    if (environment.options().precision == Precision::fp16) {
-      report.notes.emplace_back("fp16 was allowed, but these backends compute in fp32");
-    }
+    report.notes.assign(notes.begin(), notes.end());
     return report;
   }
 

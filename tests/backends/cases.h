@@ -12,6 +12,7 @@ struct Family {
   int cases;
   /// Beside the agreement of floats in general, for what a backend may compute with rounded operands.
   double tolerance = 1e-4;
+  Precision precision = Precision::fp32;
 };
 
 /// Convolutions, matmuls and what is built on them; and all the rest.

@@ -21,7 +21,10 @@ class WatchedKernels {
     // The probes compute nothing that could be compared.
     set.peak_floats = set.peak_bytes = set.read_memory = {};
     real = std::bit_cast<Entries>(set);
-    const Entries watched = watch(std::make_index_sequence<kernel_count>());
+    Entries watched = watch(std::make_index_sequence<kernel_count>());
+    for (std::size_t i = 0; i < kernel_count; ++i) {
+      if (real[i].function == nullptr) watched[i] = {};
+    }
     std::memcpy(&set, watched.data(), sizeof watched);
     for (std::atomic<bool>& flag : ran) flag = false;
   }
@@ -50,11 +53,11 @@ class WatchedKernels {
   static inline std::array<std::atomic<bool>, kernel_count> ran;
 };
 
-std::vector<Tensor> run_strictly(const RandomModel& model, const cpu::Kernels& kernels, int threads) {
+std::vector<Tensor> run_strictly(const RandomModel& model, const cpu::Kernels& kernels,
+                                 const Options& options, bool has_mixed_cores = false) {
   std::vector<std::unique_ptr<backend::Backend>> own;
-  own.push_back(cpu::make_backend(kernels));
-  return run_guarded(model.graph, model.inputs,
-                     runtime::Environment({.threads = threads, .strict = true}, std::move(own)));
+  own.push_back(cpu::make_backend(kernels, has_mixed_cores));
+  return run_guarded(model.graph, model.inputs, runtime::Environment(options, std::move(own)));
 }
 
 void check_case(const Family& family, std::uint64_t seed, const cpu::Kernels& kernels) {
@@ -62,12 +65,22 @@ void check_case(const Family& family, std::uint64_t seed, const cpu::Kernels& ke
   family.build(model);
   SCOPED_TRACE(text("{}, seed {}:\n{}", family.name, seed, model.graph));
   try {
-    const std::vector<Tensor> alone = run_strictly(model, kernels, 1);
+    Options options{.threads = 1, .precision = family.precision, .strict = true};
+    const std::vector<Tensor> alone = run_strictly(model, kernels, options);
     EXPECT_TRUE(agree(alone, run_reference(model.graph, model.inputs), family.tolerance));
-    EXPECT_TRUE(agree(run_strictly(model, kernels, 4), alone, 0)) << "with several threads";
+    options.threads = 4;
+    EXPECT_TRUE(agree(run_strictly(model, kernels, options, seed % 2 == 0), alone, 0))
+        << "with several threads";
   } catch (const Error& error) {
     ADD_FAILURE() << error.what();
   }
+}
+
+/// Under emulation, CTest says what the emulated core should get.
+TEST(InstructionSets, TheNewestThatTheCoreHasIsChosen) {
+  const char* expected = std::getenv("ULNA_TEST_EXPECTED_ISA");
+  if (expected == nullptr) GTEST_SKIP() << "what this core has is not known";
+  EXPECT_STREQ(cpu::chosen_kernels().isa, expected);
 }
 
 class Differential : public ::testing::TestWithParam<std::size_t> {};

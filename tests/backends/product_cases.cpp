@@ -230,6 +230,22 @@ void hybrid(RandomModel& model) {
       emit(ops::MatMul{.transpose_b = true, .may_quantize_a = true}, {x, b, bias_for(model, x, columns)}));
 }
 
+/// For fp16 and bf16: any width of panel, sums in several blocks, and weights that fp16 cannot hold.
+void reduced_product(RandomModel& model) {
+  const std::int64_t groups = model.one_in(5) ? 2 : 1;
+  const RandomWindow drawn(model, groups * model.pick({2, 3, 6, 10, 20, 70}), 8);
+  const Ref x = model.input({DType::f32, drawn.input});
+  const Shape shape{groups * model.between(1, 100), drawn.taps.elements(), drawn.input[-1] / groups};
+  const double reach =
+      model.pick({1e-7, 1.0, 1.0, 1.0, 1.0, 1e6}) / std::sqrt(static_cast<double>(shape[1] * shape[2]));
+  Shape filter{shape[0]};
+  for (const std::int64_t dim : drawn.taps) filter.push_back(dim);
+  filter.push_back(shape[2]);
+  const ops::Conv op{.window = drawn.window, .layout = ops::FilterLayout::oti, .groups = groups};
+  model.output(emit(op, {x, model.constant({DType::f32, filter}, -reach, reach),
+                         model.constant({DType::f32, {shape[0]}}, -reach, reach)}));
+}
+
 void integer_lstm(RandomModel& model) {
   using ops::IntegerLstm;
   const Shape shape{model.between(1, 2), model.pick({1, 5, 70}), model.between(1, 20)};
@@ -311,6 +327,8 @@ constexpr std::array families{
     Family{"chain", chain, 8},
     Family{"transposed conv", transposed_conv, 30},
     Family{"fully connected", fully_connected, 300},
+    Family{"fp16", reduced_product, 60, 1e-2, Precision::fp16},
+    Family{"bf16", reduced_product, 60, 1e-2, Precision::bf16},
     Family{"hybrid", hybrid, 80, 5e-2},
     Family{"batched matmul", batched_matmul, 30},
     Family{"attention", attention, 20},

@@ -19,7 +19,8 @@ constexpr int poison = 0xff;
 
 Tensor guarded_tensor(const TensorType& type) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t usable = round_up(type.byte_size(), page);
+  // qemu refuses to protect no bytes at all.
+  const std::size_t usable = std::max(round_up(type.byte_size(), page), page);
   auto* pages = static_cast<std::byte*>(
       mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   require(pages != MAP_FAILED && mprotect(pages + page, usable, PROT_READ | PROT_WRITE) == 0,

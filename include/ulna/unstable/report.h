@@ -61,8 +61,8 @@ struct BackendReport {
 
 std::vector<BackendReport> backends();
 
-/// The threads that a run uses when `Options::threads` is 0.
-int default_threads();
+/// The most threads that a run uses with these options.
+int threads_for(const Options& options);
 
 /// What one core can do at best, with the instruction set in use.
 struct MachineLimits {

@@ -79,7 +79,8 @@ class Fuser {
 
 class Backend final : public backend::Backend {
  public:
-  explicit Backend(const Kernels& kernels) : kernels_(kernels) {}
+  Backend(const Kernels& kernels, bool has_mixed_cores)
+      : kernels_(kernels), has_mixed_cores_(has_mixed_cores) {}
 
   std::string_view name() const override { return "cpu"; }
 
@@ -98,19 +99,20 @@ class Backend final : public backend::Backend {
 
   std::unique_ptr<const backend::Executable> compile(const ir::Graph& graph,
                                                      const backend::CompileContext& context) const override {
-    Lowering lowering(graph, kernels_, context);
+    Lowering lowering(graph, kernels_, context, has_mixed_cores_ ? 3 : 1);
     for (const Fusion& fusion : Fuser(lowering).fuse()) rule_for(*fusion.node)->lower(lowering, fusion);
     return lowering.finish();
   }
 
  private:
   const Kernels& kernels_;
+  bool has_mixed_cores_;
 };
 
 }  // namespace
 
-std::unique_ptr<backend::Backend> make_backend(const Kernels& kernels) {
-  return std::make_unique<Backend>(kernels);
+std::unique_ptr<backend::Backend> make_backend(const Kernels& kernels, bool has_mixed_cores) {
+  return std::make_unique<Backend>(kernels, has_mixed_cores);
 }
 
 }  // namespace ulna::cpu

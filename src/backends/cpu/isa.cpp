@@ -1,5 +1,6 @@
 #include "backends/cpu/isa.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,8 @@ namespace avx2 { Kernels make_kernels(); }
 namespace avx512 { Kernels make_kernels(); }
 namespace avx512vnni { Kernels make_kernels(); }
 namespace neon { Kernels make_kernels(); }
+namespace neondot { Kernels make_kernels(); }
+namespace i8mm { Kernels make_kernels(); }
 // clang-format on
 
 namespace {
@@ -25,7 +28,13 @@ struct InstructionSet {
   Kernels (*make_kernels)();
   /// Whether the CPU has what this adds to the one before.
   bool present;
+  /// Its kernels for bf16 need more than the rest.
+  bool has_bf16 = false;
 };
+
+[[maybe_unused]] bool has(unsigned long vector, unsigned long capabilities) {
+  return (getauxval(vector) & capabilities) == capabilities;
+}
 
 std::vector<InstructionSet> instruction_sets() {
   return {
@@ -36,9 +45,13 @@ std::vector<InstructionSet> instruction_sets() {
        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("avx512f") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl")},
-      {"avx512vnni", avx512vnni::make_kernels, __builtin_cpu_supports("avx512vnni") != 0},
+      {"avx512vnni", avx512vnni::make_kernels, __builtin_cpu_supports("avx512vnni") != 0,
+       __builtin_cpu_supports("avx512bf16") != 0},
 #elif defined(__aarch64__)
       {"neon", neon::make_kernels, true},
+      {"neondot", neondot::make_kernels,
+       has(AT_HWCAP, HWCAP_ASIMDDP | HWCAP_ASIMDHP | HWCAP_FPHP | HWCAP_ASIMDRDM)},
+      {"i8mm", i8mm::make_kernels, has(AT_HWCAP2, HWCAP2_I8MM), has(AT_HWCAP2, HWCAP2_BF16)},
 #endif
   };
 }
@@ -50,7 +63,11 @@ std::span<const Kernels> available_kernels() {
     std::vector<Kernels> tables;
     for (const InstructionSet& set : instruction_sets()) {
       if (!set.present) break;
-      tables.emplace_back(set.make_kernels()).isa = set.name.data();
+      Kernels& kernels = tables.emplace_back(set.make_kernels());
+      kernels.isa = set.name.data();
+      if (set.has_bf16) continue;
+      kernels.gemm_words[static_cast<int>(Word::bf16_pair)] = {};
+      kernels.narrow_to_bf16 = {};
     }
     return tables;
   }();

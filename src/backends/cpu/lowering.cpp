@@ -42,14 +42,25 @@ void flip_signs(const Kernels& kernels, const void* from, void* to, std::size_t 
 
 }  // namespace
 
-Lowering::Lowering(const ir::Graph& graph, const Kernels& kernels, const backend::CompileContext& context)
+Lowering::Lowering(const ir::Graph& graph, const Kernels& kernels, const backend::CompileContext& context,
+                   int pieces_per_thread)
     : graph(graph),
       kernels(kernels),
       weights(context.weights),
       threads_(context.options.threads),
+      pieces_per_thread_(pieces_per_thread),
       uses_(graph.count_uses()),
       slots_(graph.values().size(), ir::none),
       storage_(graph) {
+  if (context.options.precision != Precision::fp32) {
+    const bool is_fp16 = context.options.precision == Precision::fp16;
+    const Word word = is_fp16 ? Word::f16_pair : Word::bf16_pair;
+    if (multiplies(kernels, word)) {
+      reduced_word_ = word;
+    } else {
+      note(text("this CPU has no {} arithmetic, so it computes in fp32", is_fp16 ? "fp16" : "bf16"));
+    }
+  }
   for (const ir::Output& output : graph.outputs()) {
     if (is_flipped(output.value))
       slots_[output.value] = storage_.add_buffer(graph.type(output.value).byte_size());
@@ -189,7 +200,7 @@ void Lowering::release_layers() {
   Layers layers;
   for (const HeldLayer& each : held) layers.push_back(each.layer);
   for (std::size_t first = 0; first < held.size();) {
-    const std::size_t count = chain_length(std::span(layers).subspan(first), threads_);
+    const std::size_t count = chain_length(std::span(layers).subspan(first), pieces_for(threads_));
     const std::span chain = std::span(held).subspan(first, count);
     Step step = make_layer_step(
         {layers.begin() + static_cast<Size>(first), layers.begin() + static_cast<Size>(first + count)},

@@ -85,7 +85,8 @@ class Layer;
 
 class Lowering {
  public:
-  Lowering(const ir::Graph& graph, const Kernels& kernels, const backend::CompileContext& context);
+  Lowering(const ir::Graph& graph, const Kernels& kernels, const backend::CompileContext& context,
+           int pieces_per_thread);
 
   const ir::Graph& graph;
   const Kernels& kernels;
@@ -105,6 +106,13 @@ class Lowering {
 
   /// How many threads are worth waking for work of about this many cycles.
   int threads_for(std::int64_t cycles) const;
+
+  /// How many pieces to cut such work into. Where cores differ, the quicker ones then take more.
+  int pieces_for(int threads) const { return threads == 1 ? 1 : threads * pieces_per_thread_; }
+  /// The narrow floats in which products may be computed, if any.
+  std::optional<Word> reduced_word() const { return reduced_word_; }
+  /// Something that the user should know.
+  void note(std::string text) { description_.notes.insert(std::move(text)); }
 
   backend::StepInfo describe(const Fusion& fusion, std::string kernel) const;
   void add_step(backend::StepInfo info, Step step);
@@ -140,6 +148,8 @@ class Lowering {
   ir::ValueId slot(ir::ValueId value);
 
   int threads_;
+  int pieces_per_thread_;
+  std::optional<Word> reduced_word_;
   std::vector<int> uses_;
   std::vector<ir::ValueId> slots_;
   backend::StoragePlanner storage_;

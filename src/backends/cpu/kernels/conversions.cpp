@@ -101,6 +101,32 @@ void widen_halves(const MapArgs& shared) {
   }
 }
 
+ULNA_INLINE void narrow_floats(const MapArgs& shared, const auto& to_shorts) {
+  const MapArgs args = shared;
+  for (Size row = 0; row < args.rows; ++row) {
+    const char* input = at(args.input.data, row * args.input.stride);
+    char* output = at(args.output.data, row * args.output.stride);
+    for_each_vector(args.columns * 4, [&](Size offset, auto part) {
+      store_shorts(output + offset / 2, __is_same(decltype(part), Whole) ? lanes : args.columns - offset / 4,
+                   to_shorts(part.template load<F32>(input + offset)));
+    });
+  }
+}
+
+[[gnu::flatten]] void narrow_to_bf16(const MapArgs& args) {
+  narrow_floats(args, [](F32 x) {
+    const auto bits = as<U32>(x);
+    const U32 rounded = is_nan(x) ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1);
+    return __builtin_convertvector(rounded >> 16, LaneShorts);
+  });
+}
+
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+[[gnu::flatten]] void narrow_to_f16(const MapArgs& args) {
+  narrow_floats(args, [](F32 x) { return as<LaneShorts>(vcvt_f16_f32(x)); });
+}
+#endif
+
 using F64 = double __attribute__((vector_size(vector_size)));
 using HalfF32 = float __attribute__((vector_size(vector_size / 2)));
 using HalfI32 = std::int32_t __attribute__((vector_size(vector_size / 2)));
@@ -143,7 +169,12 @@ void install_conversions(Kernels& kernels) {
   install<quantize_rows>(kernels.quantize_rows, "quantize rows");
   install<dequantize>(kernels.dequantize, "dequantize");
   install<widen_halves>(kernels.widen_halves, "widen f16");
-  if constexpr (dot_saturates) install<widen_bytes>(kernels.widen_bytes, "widen i8");
+  if constexpr (!has_quad_dot) install<widen_bytes>(kernels.widen_bytes, "widen i8");
+  if (kernels.word_panels[static_cast<int>(Word::bf16_pair)].vectors > 0)
+    install<narrow_to_bf16>(kernels.narrow_to_bf16, "narrow to bf16");
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+  install<narrow_to_f16>(kernels.narrow_to_f16, "narrow to f16");
+#endif
   install<requantize_wide_sums>(kernels.requantize_wide_sums, "requantize i64");
 }
 

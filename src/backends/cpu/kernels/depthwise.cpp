@@ -74,27 +74,37 @@ struct FixedTaps {
     for (Size t = 0; t < taps; ++t) weights[t] = Kind::weight(filter + t * vector_size);
     const Size step = run.input_step * args.input_pixel_stride;
     constexpr int columns = (length - 1) * stride + taps;
-    const auto add_columns = [&](const auto& is_present) __attribute__((always_inline)) {
+    // `suits` has seen that only the columns that ordinary padding reaches can be missing.
+    constexpr int margin = Kind::is_padded ? 0 : taps / 2;
+    const auto for_each_column = [&](const auto& visit) {
       ULNA_UNROLL
       for (int column = 0; column < columns; ++column) {
         if (column > 0 && column % 3 == 0) hide(pixel += 3 * step);
-        if (!is_present(column)) continue;
-        const auto value =
-            Kind::activation(part.template load<typename Kind::Sum>(pixel + column % 3 * step));
+        if (column < margin ? column >= run.first_present
+                            : column < columns - margin || column < run.end_present)
+          visit(column, Kind::activation(part.template load<typename Kind::Sum>(pixel + column % 3 * step)));
+      }
+    };
+    using Value = decltype(Kind::activation(typename Kind::Sum{}));
+    if constexpr (registers >= 32 && columns + taps + length < registers &&
+                  __is_same(Value, typename Kind::Sum)) {
+      // With all the inputs in registers, no product waits for a load or for the one before it.
+      Value values[columns] = {};
+      for_each_column([&](int column, Value value) { values[column] = value; });
+      ULNA_UNROLL
+      for (int i = 0; i < taps * length; ++i)
+        sums[i % length] =
+            Kind::add(sums[i % length], values[i % length * stride + i / length], weights[i / length]);
+    } else {
+      for_each_column([&](int column, Value value) {
         ULNA_UNROLL
         for (int t = taps - 1; t >= 0; --t) {
           const int from_first = column - t;
           if (from_first >= 0 && from_first % stride == 0 && from_first / stride < length)
             sums[from_first / stride] = Kind::add(sums[from_first / stride], value, weights[t]);
         }
-      }
-    };
-    // `suits` has seen that only the columns that ordinary padding reaches can be missing.
-    constexpr int margin = Kind::is_padded ? 0 : taps / 2;
-    add_columns([&](int column) {
-      return column < margin ? column >= run.first_present
-                             : column < columns - margin || column < run.end_present;
-    });
+      });
+    }
   }
 
   static bool suits(const Sweep& x) {

@@ -1,21 +1,20 @@
 // The register-tiled matrix product behind convolution, matmul and attention. A tile is `height` rows by
-// `width` vectors of sums; each step broadcasts one word of every row against one row of the panel.
-#include "backends/cpu/kernels/gemm_ends.h"
+// `width` vectors of sums. A kind of tile provides:
+//
+//   format, weight_size        how it wants its panels, and the bytes of one vector of words there
+//   tallest(width)
+//   Tile<Ends, height, width>  with start(args, row), finish(args, row), and add<words>(rows, offset, panel)
+//                              for a turn of the main loop, `turn_words`, or for what is left, `step_words`
+#ifdef ULNA_NEON
+#include "backends/cpu/kernels/neon_tiles.h"
+#else
+#include "backends/cpu/kernels/broadcast_tiles.h"
+#endif
 
 namespace ulna::cpu::ULNA_ISA {
 namespace {
 
-constexpr int panel_vectors = registers >= 32 ? 4 : 3;
 constexpr Size cache_line = 64;
-
-/// As many rows as the registers left by the operands allow. Past 8, x86 runs out of registers for row
-/// pointers.
-template <typename Products>
-constexpr int tallest_tile(int width) {
-  constexpr int operand = sizeof(Products::weight(nullptr)) / vector_size;
-  const int rows = (registers - (width + 1) * operand - Products::temporaries) / width;
-  return rows < 1 ? 1 : rows < 8 ? rows : 8;
-}
 
 /// How far the product has come.
 struct Cursor {
@@ -62,36 +61,23 @@ ULNA_INLINE void prefetch_tile(const void* data, Size stride, Size first_row) {
   }
 }
 
-template <typename Products, int width, int height>
-ULNA_INLINE void add_step(typename Products::Sum (&sums)[height * width], const char* const (&rows)[height],
-                          Size offset, const char* panel) {
-  decltype(Products::weight(panel)) weights[width];
-  ULNA_UNROLL
-  for (Size v = 0; v < width; ++v) weights[v] = Products::weight(panel + v * Products::weight_size);
-  ULNA_UNROLL
-  for (Size r = 0; r < height; ++r) {
-    const auto x = Products::activation(splat(load<typename Products::Word>(rows[r] + offset)));
-    ULNA_UNROLL
-    for (Size v = 0; v < width; ++v) sums[r * width + v] = Products::add(sums[r * width + v], x, weights[v]);
-  }
-}
-
-template <typename Products, typename Ends, int height, int width>
+template <typename Tiles, typename Ends, int height, int width>
 [[gnu::noinline, gnu::flatten]] void multiply_tiles(const GemmArgs& args, Cursor& cursor, Size count) {
-  // A turn of the loop takes enough steps that its own instructions, and one prefetch, hardly count.
-  constexpr Size steps = height * width >= 20 ? 1 : height <= 2 || height * width > 12 ? 2 : 4;
-  constexpr Size panel_row = width * Products::weight_size;
+  using Tile = typename Tiles::template Tile<Ends, height, width>;
+  constexpr Size turn = Tile::turn_words;
+  constexpr Size step = Tile::step_words;
+  constexpr Size panel_row = width * Tiles::weight_size;
   const GemmRows& input = args.input;
-  const Size upcoming_step = smaller(cursor.upcoming_step * steps, cache_line);
+  const Size upcoming_step = smaller(cursor.upcoming_step * turn, cache_line);
   const Size segment_size = input.segment_words * 4;
-  const Size turns_size = segment_size & -(steps * 4);
+  const Size turns_size = segment_size & -(turn * 4);
   const Size* const last_segment = input.segment_offsets + input.segments - 1;
   const char* upcoming = cursor.upcoming;
   for (; count > 0; --count, cursor.row += height) {
     const char* rows[height];
     take_rows(rows, input, cursor);
-    typename Products::Sum sums[height * width];
-    Ends::template start<width>(sums, args, cursor.row);
+    Tile tile;
+    tile.start(args, cursor.row);
     if (args.prefetch_output) {
       constexpr Size size = width * lanes * Ends::element;
       prefetch_tile<height, size>(args.output.data, args.output.stride, cursor.row);
@@ -103,26 +89,25 @@ template <typename Products, typename Ends, int height, int width>
     do {
       Size offset = *segment;
       for (const Size end = offset + turns_size; offset != end;
-           offset += steps * 4, panel += steps * panel_row) {
+           offset += turn * 4, panel += turn * panel_row) {
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += upcoming_step;
-        ULNA_UNROLL
-        for (Size i = 0; i < steps; ++i)
-          add_step<Products, width>(sums, rows, offset + i * 4, panel + i * panel_row);
+        tile.template add<turn>(rows, offset, panel);
       }
-      if (steps == 1 || turns_size == segment_size) continue;
-      for (const Size end = *segment + segment_size; offset != end; offset += 4, panel += panel_row)
-        add_step<Products, width>(sums, rows, offset, panel);
+      if (turn == step || turns_size == segment_size) continue;
+      for (const Size end = *segment + segment_size; offset != end;
+           offset += step * 4, panel += step * panel_row)
+        tile.template add<step>(rows, offset, panel);
     } while (segment++ != last_segment);
-    Ends::template finish<width>(sums, args, cursor.row);
+    tile.finish(args, cursor.row);
   }
   cursor.upcoming = upcoming;
 }
 
-template <typename Products, typename Ends, int width, int... shorter>
+template <typename Tiles, typename Ends, int width, int... shorter>
 ULNA_INLINE void multiply_rows(const GemmArgs& args, Indices<shorter...>) {
   static constexpr void (*by_height[])(const GemmArgs&, Cursor&,
-                                       Size) = {multiply_tiles<Products, Ends, shorter + 1, width>...};
+                                       Size) = {multiply_tiles<Tiles, Ends, shorter + 1, width>...};
   constexpr Size tallest = sizeof...(shorter);
   Cursor cursor{at(args.input.data, 0), args.input.until_wrap, 0, at(args.upcoming, 0), 0};
   if (args.rows <= tallest && args.upcoming_size == 0) return by_height[args.rows - 1](args, cursor, 1);
@@ -136,37 +121,42 @@ ULNA_INLINE void multiply_rows(const GemmArgs& args, Indices<shorter...>) {
   by_height[height - 1](args, cursor, tiles - taller);
 }
 
-template <typename Products, typename Ends, int width>
+template <typename Tiles, typename Ends, int width>
 void gemm(const GemmArgs& args) {
-  multiply_rows<Products, Ends, width>(args, indices<tallest_tile<Products>(width)>());
+  multiply_rows<Tiles, Ends, width>(args, indices<Tiles::tallest(width)>());
 }
 
-template <typename Products, typename Ends>
+template <typename Tiles, typename Ends>
 void install_widths(Kernel<GemmArgs> (&kernels)[max_panel_vectors], const char* name) {
   [&]<int... i>(Indices<i...>) {
-    (install<gemm<Products, Ends, i + 1>>(kernels[i], name), ...);
-  }(indices<panel_vectors>());
+    (install<gemm<Tiles, Ends, i + 1>>(kernels[i], name), ...);
+  }(indices<Tiles::format.most_vectors>());
 }
 
-template <bool with_pairs>
-void install_integers(Kernels& kernels) {
-  auto& [quad, pair, narrow_pair] = kernels.gemm_integers;
-  install_widths<QuadProducts, ByteEnds>(quad.to_bytes, "gemm i8");
-  install_widths<QuadProducts, WordEnds>(quad.to_words, "gemm i8");
-  install_widths<PairProducts, WordEnds>(pair.to_words, "gemm i16");
-  if constexpr (with_pairs) {
-    install_widths<PairProducts, ByteEnds>(pair.to_bytes, "gemm i16");
-    install_widths<NarrowPairProducts, ByteEnds>(narrow_pair.to_bytes, "gemm i16 by i8");
-    install_widths<NarrowPairProducts, WordEnds>(narrow_pair.to_words, "gemm i16 by i8");
-  }
+template <typename Tiles, typename Ends, bool to_bytes>
+void install_word(Kernels& kernels, Word word, const char* name) {
+  kernels.word_panels[static_cast<int>(word)] = Tiles::format;
+  auto& own = kernels.gemm_words[static_cast<int>(word)];
+  install_widths<Tiles, Ends>(own.to_words, name);
+  if constexpr (to_bytes) install_widths<Tiles, ByteEnds>(own.to_bytes, name);
 }
 
 }  // namespace
 
 void install_gemm(Kernels& kernels) {
-  kernels.panel_vectors = panel_vectors;
-  install_widths<FloatProducts, FloatEnds>(kernels.gemm_floats, "gemm f32");
-  install_integers<dot_saturates>(kernels);
+  kernels.float_panels = FloatTiles::format;
+  install_widths<FloatTiles, FloatEnds>(kernels.gemm_floats, "gemm f32");
+  install_word<PairTiles, WordEnds, !has_quad_dot>(kernels, Word::pair, "gemm i16");
+  if constexpr (has_quad_dot || dot_saturates)
+    install_word<QuadTiles, WordEnds, true>(kernels, Word::quad, "gemm i8");
+  if constexpr (!has_quad_dot)
+    install_word<NarrowPairTiles, WordEnds, true>(kernels, Word::narrow_pair, "gemm i16 by i8");
+#ifdef ULNA_F16_TILES
+  install_word<ULNA_F16_TILES, FloatEnds, false>(kernels, Word::f16_pair, "gemm f16");
+#endif
+#ifdef ULNA_BF16_TILES
+  install_word<ULNA_BF16_TILES, FloatEnds, false>(kernels, Word::bf16_pair, "gemm bf16");
+#endif
 }
 
 }  // namespace ulna::cpu::ULNA_ISA

@@ -86,6 +86,19 @@ ULNA_INLINE void start_integers(I32 (&sums)[count], const GemmArgs& args, Size f
   }
 }
 
+/// For a tile whose registers hold its sums just as `Ends` takes them.
+template <typename Sum, typename Ends, int height, int width>
+struct PlainSums {
+  Sum sums[height * width];
+
+  ULNA_INLINE void start(const GemmArgs& args, Size first_row) {
+    Ends::template start<width>(sums, args, first_row);
+  }
+  ULNA_INLINE void finish(const GemmArgs& args, Size first_row) {
+    Ends::template finish<width>(sums, args, first_row);
+  }
+};
+
 struct FloatEnds {
   static constexpr Size element = 4;
 
@@ -151,12 +164,26 @@ struct ByteEnds {
       sums[i] = requantizer.steps(sums[i], load<F32>(args.integer.multipliers + i % width * lanes));
     const bool has_residual = args.residual.data != nullptr;
     if (has_residual) add_residual<width>(sums, args, first_row);
-    store_bytes<width>(sums, Requantizer(has_residual ? args.integer.residual_sum.range : args.integer.range),
-                       {at(args.output.data, first_row * args.output.stride), args.output.stride},
-                       args.columns);
+    store_rows<width>(sums, Requantizer(has_residual ? args.integer.residual_sum.range : args.integer.range),
+                      {at(args.output.data, first_row * args.output.stride), args.output.stride},
+                      args.columns);
   }
 
  private:
+  /// `store_bytes` takes rows of up to four vectors, so wider ones go in two strips.
+  template <int width, int first = 0, int count>
+  ULNA_INLINE static void store_rows(const I32 (&steps)[count], const Requantizer& requantizer,
+                                     MutableRows output, Size columns) {
+    constexpr int own = width - first < 4 ? width - first : 4;
+    constexpr bool is_last = first + own == width;
+    I32 strip[count / width * own];
+    ULNA_UNROLL
+    for (int i = 0; i < count / width * own; ++i) strip[i] = steps[i / own * width + first + i % own];
+    store_bytes<own>(strip, requantizer, {at(output.data, first * lanes), output.stride},
+                     is_last ? columns - first * lanes : own * lanes);
+    if constexpr (!is_last) store_rows<width, first + own>(steps, requantizer, output, columns);
+  }
+
   template <int width, int count>
   ULNA_INLINE static void add_residual(I32 (&steps)[count], const GemmArgs& args, Size first_row) {
     const ByteSum sum = args.integer.residual_sum;

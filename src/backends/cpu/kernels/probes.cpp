@@ -23,6 +23,18 @@ void peak(const ProbeArgs& args) {
   store(args.result, mixed);
 }
 
+#ifdef __ARM_FEATURE_MATMUL_INT8
+/// One instruction does the work of two dot products.
+struct MatrixProducts : QuadProducts {
+  ULNA_INLINE static I32 add(I32 sum, I32 x, I32 weight) {
+    return vmmlaq_s32(sum, as<int8x16_t>(x), as<int8x16_t>(weight));
+  }
+};
+void peak_bytes(const ProbeArgs& args) { peak<MatrixProducts>({args.data, args.count / 2, args.result}); }
+#else
+void peak_bytes(const ProbeArgs& args) { peak<QuadProducts>(args); }
+#endif
+
 void read_memory(const ProbeArgs& args) {
   U32 mixed{};
   for (Size offset = 0; offset + vector_size <= args.count; offset += vector_size)
@@ -34,7 +46,7 @@ void read_memory(const ProbeArgs& args) {
 
 void install_probes(Kernels& kernels) {
   install<peak<FloatProducts>>(kernels.peak_floats, "peak f32");
-  install<peak<QuadProducts>>(kernels.peak_bytes, "peak i8");
+  install<peak_bytes>(kernels.peak_bytes, "peak i8");
   install<read_memory>(kernels.read_memory, "read memory");
 }
 

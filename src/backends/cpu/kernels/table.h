@@ -47,7 +47,7 @@ struct ByteSum {
   ByteRange range;
 };
 
-/// How integers fill the 32-bit words that products are made of.
+/// How numbers narrower than floats fill the 32-bit words that products are made of.
 enum class Word {
   /// Four bytes.
   quad,
@@ -55,6 +55,9 @@ enum class Word {
   pair,
   /// The same, but weights are stored as signed bytes.
   narrow_pair,
+  /// Two halves, whose products are summed in halves too.
+  f16_pair,
+  bf16_pair,
   count
 };
 
@@ -372,7 +375,7 @@ struct Kernel {
   void operator()(const Args& args) const { entry.function(&args); }
 };
 
-inline constexpr int max_panel_vectors = 4;
+inline constexpr int max_panel_vectors = 6;
 
 struct WinogradKernels {
   Kernel<WinogradFilterArgs> filter;
@@ -380,15 +383,15 @@ struct WinogradKernels {
   Kernel<WinogradArgs> output;
 };
 
-/// Nothing but kernels. Those for panels wider than the instruction set takes are null.
+/// Nothing but kernels. Those that the instruction set has no use for are null.
 struct KernelSet {
-  // By the panel's vectors, less one. Of the kernels for pairs, only those to words are always there; the
-  // rest are where `dot_saturates`.
+  // By the panel's vectors, less one. Pairs to words are always there. Products of bytes have quads, or the
+  // other kernels for pairs, or where `dot_saturates` both.
   Kernel<GemmArgs> gemm_floats[max_panel_vectors];
   struct {
     Kernel<GemmArgs> to_bytes[max_panel_vectors];
     Kernel<GemmArgs> to_words[max_panel_vectors];
-  } gemm_integers[static_cast<int>(Word::count)];
+  } gemm_words[static_cast<int>(Word::count)];
 
   Kernel<DepthwiseArgs> depthwise_floats;
   /// Null where `dot_saturates`.
@@ -401,7 +404,7 @@ struct KernelSet {
   Kernel<InterleaveArgs> interleave_shorts;
   Kernel<WideSumArgs> requantize_wide_sums;
 
-  // F(2,3) and F(4,3). For bytes, the first only where `dot_saturates`.
+  // F(2,3) and F(4,3). For bytes, those that can beat the dot product.
   WinogradKernels winograd_floats[2];
   WinogradKernels winograd_bytes[2];
 
@@ -410,7 +413,10 @@ struct KernelSet {
   Kernel<MapArgs> dequantize;
   /// From f16 to f32.
   Kernel<MapArgs> widen_halves;
-  /// To shorts, less the zero point. Only where `dot_saturates`.
+  /// From f32.
+  Kernel<MapArgs> narrow_to_f16;
+  Kernel<MapArgs> narrow_to_bf16;
+  /// To shorts, less the zero point.
   Kernel<MapArgs> widen_bytes;
   Kernel<MapArgs> look_up;
   Kernel<MapArgs> flip_sign;
@@ -442,12 +448,21 @@ struct KernelSet {
   Kernel<ProbeArgs> read_memory;
 };
 
+/// How a GEMM kernel wants its weights.
+struct PanelFormat {
+  /// The usual width, in vectors, and the greatest.
+  int vectors;
+  int most_vectors;
+  /// How many of a column's weights lie together. The depth is padded to whole words and whole runs.
+  int run;
+};
+
 struct Kernels : KernelSet {
   const char* isa;
   /// Words in a vector.
   int lanes;
-  /// The widest panel, in vectors.
-  int panel_vectors;
+  PanelFormat float_panels;
+  PanelFormat word_panels[static_cast<int>(Word::count)];
   bool signed_bytes;
   /// Products of quads are then exact only for weights from -64 to 64.
   bool dot_saturates;

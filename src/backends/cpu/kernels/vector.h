@@ -15,7 +15,8 @@
 //   dot(sum, activation_quads(x), weight_quads(w))    adds the products of each word's four bytes
 //   dot_pairs(sum, x, w)                  adds the products of each word's two shorts
 //
-// Weights are signed. If `dot_saturates`, `dot` is exact only for weights up to 64 in size.
+// Weights are signed. Unless `has_quad_dot`, pairs are the better choice for a matrix product, and if
+// `dot_saturates`, `dot` is exact only for weights up to 64 in size.
 #pragma once
 
 #include ULNA_VECTOR_HEADER
@@ -214,16 +215,19 @@ ULNA_INLINE I32 widen_shorts(const void* shorts, Size count) {
   return __builtin_convertvector(load<LaneShorts>(&some), I32);
 }
 
-/// Rounds real steps from the zero point, and stores the first `count`.
-ULNA_INLINE void store_shorts(void* address, Size count, F32 steps, const ByteRange& range) {
-  const FloatRange bounds{static_cast<float>(range.low - range.zero_point),
-                          static_cast<float>(range.high - range.zero_point)};
-  const auto shorts =
-      __builtin_convertvector(round_to_int(clamp(steps, bounds)) + range.zero_point, LaneShorts);
+ULNA_INLINE void store_shorts(void* address, Size count, LaneShorts shorts) {
   if (count == lanes) return store(address, shorts);
   I16 padded{};
   store(&padded, shorts);
   Part(count * 2).store(address, padded);
+}
+
+/// Rounds real steps from the zero point first.
+ULNA_INLINE void store_shorts(void* address, Size count, F32 steps, const ByteRange& range) {
+  const FloatRange bounds{static_cast<float>(range.low - range.zero_point),
+                          static_cast<float>(range.high - range.zero_point)};
+  store_shorts(address, count,
+               __builtin_convertvector(round_to_int(clamp(steps, bounds)) + range.zero_point, LaneShorts));
 }
 
 ULNA_INLINE I32 scaled_sum(const ByteSum& sum, I32 a, I32 b) {

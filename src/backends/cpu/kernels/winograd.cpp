@@ -279,10 +279,12 @@ void install_size(WinogradKernels& kernels, const char* name) {
 void install_winograd(Kernels& kernels) {
   install_size<TwoByTwo, Floats>(kernels.winograd_floats[0], "winograd F(2,3) f32");
   install_size<FourByFour, Floats>(kernels.winograd_floats[1], "winograd F(4,3) f32");
-  // Against an exact dot product of quads, F(2,3) on pairs saves nothing.
-  if constexpr (dot_saturates)
+  // Winograd's algorithm needs pairs. F(2,3) repays that only if plain products need them too, and F(4,3) if
+  // they are half as quick as quads, which on Arm they are not.
+  if constexpr (!has_quad_dot)
     install_size<TwoByTwo, Integers>(kernels.winograd_bytes[0], "winograd F(2,3) i16");
-  install_size<FourByFour, Integers>(kernels.winograd_bytes[1], "winograd F(4,3) i16");
+  if constexpr (!has_quad_dot || has_pair_dot)
+    install_size<FourByFour, Integers>(kernels.winograd_bytes[1], "winograd F(4,3) i16");
 }
 
 }  // namespace ulna::cpu::ULNA_ISA

@@ -62,12 +62,12 @@ Size cycles_of(Chain chain, Size strips) {
   return cycles;
 }
 
-Size strips_for(Chain chain, int threads) { return divide_up<Size>(threads, chain.front()->geometry.batch); }
+Size strips_for(Chain chain, int pieces) { return divide_up<Size>(pieces, chain.front()->geometry.batch); }
 
 class ChainRunner {
  public:
-  ChainRunner(Layers layers, int threads)
-      : layers_(std::move(layers)), threads_(threads), strips_(strips_for(layers_, threads)) {
+  ChainRunner(Layers layers, int threads, int pieces)
+      : layers_(std::move(layers)), threads_(threads), strips_(strips_for(layers_, pieces)) {
     const Size rows = layers_.back()->geometry.y.output;
     while (band_rows_ < rows && lay_out_buffers(band_rows_ + 1) <= chain_band_size()) ++band_rows_;
     layer_scratch_ = lay_out_buffers(band_rows_);
@@ -154,7 +154,8 @@ class ChainRunner {
 
 class LayerRunner {
  public:
-  LayerRunner(std::shared_ptr<Layer> layer, int threads) : layer_(std::move(layer)), threads_(threads) {
+  LayerRunner(std::shared_ptr<Layer> layer, int threads, int pieces)
+      : layer_(std::move(layer)), threads_(threads) {
     layer_->flatten();
     const Geometry& geometry = layer_->geometry;
     // Weights that do not fit in the cache are streamed once for each band, so then bands should be few.
@@ -167,10 +168,10 @@ class LayerRunner {
 
     // Threads each read all of whichever is smaller, the weights or the input, and share the other.
     const Size input_size = geometry.batch * geometry.y.input * geometry.input_row_size();
-    if (layer_->weight_size() > input_size) groups_ = std::min<Size>(layer_->slices(), threads);
-    const Size sharing = divide_up<Size>(threads, groups_ * geometry.batch);
+    if (layer_->weight_size() > input_size) groups_ = std::min<Size>(layer_->slices(), pieces);
+    const Size sharing = divide_up<Size>(pieces, groups_ * geometry.batch);
     bands_ = std::min<Size>(round_up(bands_, sharing), geometry.y.output);
-    groups_ = std::clamp<Size>(divide_up<Size>(threads, bands_ * geometry.batch), groups_, layer_->slices());
+    groups_ = std::clamp<Size>(divide_up<Size>(pieces, bands_ * geometry.batch), groups_, layer_->slices());
   }
 
   std::size_t scratch_size() const {
@@ -213,7 +214,7 @@ Step step_of(Runner runner, int threads) {
 
 }  // namespace
 
-std::size_t chain_length(Chain layers, int threads) {
+std::size_t chain_length(Chain layers, int pieces) {
   Size weights = layers.front()->weight_size();
   std::size_t length = 1;
   for (; length < std::min(layers.size(), longest_chain); ++length) {
@@ -228,7 +229,7 @@ std::size_t chain_length(Chain layers, int threads) {
         weights > most_chained_weights())
       break;
     const Chain longer = layers.first(length + 1);
-    const Size strips = strips_for(longer, threads);
+    const Size strips = strips_for(longer, pieces);
     if (next.y.output < 4 * strips || cycles_of(longer, strips) > cycles_of(longer, 1) * 11 / 10) break;
   }
   return length;
@@ -238,8 +239,9 @@ Step make_layer_step(Layers layers, const Lowering& lowering) {
   // Fetching weights takes time even where there is little to compute.
   const int threads = lowering.threads_for(layers.front()->geometry.batch * cycles_of(layers, 1) +
                                            layers.front()->weight_size() / 16);
-  if (layers.size() == 1) return step_of(LayerRunner(std::move(layers.front()), threads), threads);
-  return step_of(ChainRunner(std::move(layers), threads), threads);
+  const int pieces = lowering.pieces_for(threads);
+  if (layers.size() == 1) return step_of(LayerRunner(std::move(layers.front()), threads, pieces), threads);
+  return step_of(ChainRunner(std::move(layers), threads, pieces), threads);
 }
 
 }  // namespace ulna::cpu

@@ -1,5 +1,7 @@
 #include "backends/cpu/layers/gemm.h"
 
+#include <cmath>
+
 #include "backends/cpu/steps/activation.h"
 #include "core/arithmetic.h"
 #include "core/memory.h"
@@ -10,6 +12,8 @@ namespace ulna::cpu {
 namespace {
 
 constexpr Size deepest_float_block = 768;
+/// Sums in halves gather rounding error quickly, so they soon move on to floats.
+constexpr Size deepest_block_of_halves = 64;
 /// The most pairs of shorts whose products with signed bytes are sure to sum to 32 bits.
 constexpr Size deepest_block_of_shorts = 255;
 constexpr Size no_offset = 0;
@@ -19,12 +23,34 @@ const T* advanced(const T* array, Size count) {
   return array == nullptr ? nullptr : array + count;
 }
 
-Word word_for(const Kernels& kernels, const Product& product, const WeightMatrix& matrix,
-              const ColumnSummary& weights) {
+bool is_narrow_float(std::optional<Word> word) { return word == Word::f16_pair || word == Word::bf16_pair; }
+
+/// The greatest weight must be far from overflow, and far enough above the subnormals for the rest to count.
+bool suits_halves(Lowering& lowering, const WeightMatrix& matrix) {
+  const auto judge = [&](std::byte* verdict) {
+    double greatest = 0;
+    for (const double weight : read_real(matrix.tensor)) greatest = std::max(greatest, std::abs(weight));
+    *verdict = static_cast<std::byte>(greatest >= 0x1p-9 && greatest <= 0x1p9);
+  };
+  return *lowering.weights.get({&matrix.tensor, 1}, "suits halves", 1, judge) != std::byte{0};
+}
+
+std::optional<Word> word_for(Lowering& lowering, const Product& product, const WeightMatrix& matrix,
+                             Size segment_rows) {
+  if (is_f32(product.x) && !product.quantize_rows) {
+    // Half a word would take in a neighbour, and an infinity there times zero is not zero.
+    if (!product.reduced || segment_rows % 2 != 0) return std::nullopt;
+    if (product.reduced == Word::bf16_pair || suits_halves(lowering, matrix)) return product.reduced;
+    lowering.note("weights that are too large or too small for fp16 stay in fp32");
+    return std::nullopt;
+  }
+  const Kernels& kernels = lowering.kernels;
   if (product.x.dtype == DType::i16) return Word::pair;
-  if (!kernels.dot_saturates) return Word::quad;
+  if (!multiplies(kernels, Word::narrow_pair)) return Word::quad;
   if (matrix.has_zero_points()) return Word::pair;
-  return weights.least >= -64 && weights.greatest <= 64 ? Word::quad : Word::narrow_pair;
+  const ColumnSummary weights = WeightSummary(lowering, matrix).whole();
+  return kernels.dot_saturates && weights.least >= -64 && weights.greatest <= 64 ? Word::quad
+                                                                                 : Word::narrow_pair;
 }
 
 bool is_symmetric(const TensorType& type) {
@@ -79,6 +105,7 @@ bool suits_quantized_rows(const TensorType& x, const WeightMatrix& matrix) {
 Product Product::of(const Lowering& lowering, const Fusion& fusion, const ops::Bounds& bounds) {
   Product product{lowering.type(fusion.input(0)), lowering.type(fusion.node->outputs[0]),
                   lowering.constant(fusion.input(2)), bounds};
+  if (is_f32(product.x)) product.reduced = lowering.reduced_word();
   if (fusion.sum == nullptr) return product;
   const ops::Bounds& sum_bounds = fusion.sum->op.as<ops::Binary>()->bounds;
   product.sum_range = float_range(sum_bounds);
@@ -95,7 +122,8 @@ Gemm::Gemm(Lowering& lowering, const Product& product, const WeightMatrix& matri
     : table_(lowering.kernels),
       quantize_rows_(product.quantize_rows),
       wide_sums_(product.x.dtype == DType::i16),
-      panels_(table_, matrix.outputs, groups, !is_f32(product.x) || quantize_rows_),
+      word_(word_for(lowering, product, matrix, taps_per_segment * matrix.inputs)),
+      panels_(table_, matrix.outputs, groups, word_),
       segments_(matrix.taps / taps_per_segment),
       segment_words_(taps_per_segment * matrix.inputs),
       group_size_(matrix.inputs * element_size(product.x)),
@@ -103,7 +131,7 @@ Gemm::Gemm(Lowering& lowering, const Product& product, const WeightMatrix& matri
       depth_(matrix.taps * matrix.inputs) {
   epilogue_.prefetch_output = true;
   epilogue_.real = {float_range(product.bounds), product.sum_range};
-  if (is_f32(product.x) && !quantize_rows_) {
+  if (!word_) {
     kernels_ = table_.gemm_floats;
     cut_into_blocks(deepest_float_block);
     weights_ = pack_float_panels(lowering, matrix, panels_);
@@ -111,16 +139,30 @@ Gemm::Gemm(Lowering& lowering, const Product& product, const WeightMatrix& matri
     epilogue_.bias = parameters_.get();
     return;
   }
-  const WeightSummary summary(lowering, matrix);
-  word_ = word_for(table_, product, matrix, summary.whole());
+  const Size segment_rows = taps_per_segment * matrix.inputs;
+  const Size unit = std::max<Size>(elements_in(*word_), panel_format(table_, word_).run);
   word_size_ = weight_size_of(*word_);
-  segment_words_ = divide_up(segment_words_, elements_in(*word_));
-  if (takes_widened_bytes()) group_size_ *= 2;
-  const auto& kernels = table_.gemm_integers[static_cast<int>(*word_)];
+  segment_words_ = round_up(segment_rows, unit) / elements_in(*word_);
+  overreads_ = segment_rows % unit != 0;
+  if (conversion() != nullptr) group_size_ = matrix.inputs * 2;
+  const auto& kernels = table_.gemm_words[static_cast<int>(*word_)];
   kernels_ = is_byte(product.result.dtype) ? kernels.to_bytes : kernels.to_words;
-  cut_into_blocks(wide_sums_ ? deepest_block_of_shorts : words());
-  pack_integers(lowering, matrix, taps_per_segment * matrix.inputs);
-  pack_parameters(lowering, product, matrix, summary);
+  cut_into_blocks(wide_sums_                 ? deepest_block_of_shorts
+                  : word_ == Word::f16_pair  ? deepest_block_of_halves
+                  : word_ == Word::bf16_pair ? deepest_float_block
+                                             : words());
+  pack_weights(lowering, matrix, segment_rows);
+  if (!is_narrow_float(word_)) {
+    pack_parameters(lowering, product, matrix);
+    return;
+  }
+  parameters_ = pack_float_bias(lowering, product.bias, panels_);
+  epilogue_.bias = parameters_.get();
+}
+
+const Kernel<MapArgs>* Gemm::conversion() const {
+  if (is_narrow_float(word_)) return word_ == Word::f16_pair ? &table_.narrow_to_f16 : &table_.narrow_to_bf16;
+  return is_widened() && !quantize_rows_ ? &table_.widen_bytes : nullptr;
 }
 
 void Gemm::cut_into_blocks(Size most_words) {
@@ -133,20 +175,23 @@ Size Gemm::blocks() const {
   return divide_up(segments_, block_segments_) * divide_up(segment_words_, block_words_);
 }
 
-void Gemm::pack_integers(Lowering& lowering, const WeightMatrix& matrix, Size segment_rows) {
+void Gemm::pack_weights(Lowering& lowering, const WeightMatrix& matrix, Size segment_rows) {
   const int lanes = table_.lanes;
   const bool needs_ones = word_ == Word::quad && matrix.has_zero_points();
-  const auto values = needs_ones ? WeightMatrix::Values::signed_bytes : WeightMatrix::Values::centred;
+  const auto values = is_narrow_float(word_) ? WeightMatrix::Values::real
+                      : needs_ones           ? WeightMatrix::Values::signed_bytes
+                                             : WeightMatrix::Values::centred;
   const std::string layout =
-      text("{} integer panels {} {} {} {} {}", table_.isa, static_cast<int>(*word_), matrix.key(),
-           panels_.size(), panels_.padded_columns(), matrix.inputs % 4 == 0 ? 0 : segments_);
+      text("{} panels of words {} {} {} {} {}", table_.isa, static_cast<int>(*word_), matrix.key(),
+           panels_.size(), panels_.padded_columns(), matrix.inputs % 8 == 0 ? 0 : segments_);
   weights_ = lowering.weights.get_cached(
       matrix.tensor, layout, weight_size() + (needs_ones ? words() * lanes * 4 : 0), [&](std::byte* packed) {
         std::vector<float> rows(depth_ * panels_.widest());
         const auto append = [&](Size width) {
           for (Size segment = 0; segment < segments_;
                ++segment, packed += segment_words_ * width * word_size_)
-            pack_words(*word_, &rows[segment * segment_rows * width], segment_rows, width, packed);
+            pack_words(*word_, panel_format(table_, word_).run, &rows[segment * segment_rows * width],
+                       segment_rows, width, packed);
         };
         for (Size index = 0; index < panels_.size(); ++index) {
           const Panel panel = panels_[index];
@@ -165,8 +210,8 @@ void Gemm::pack_integers(Lowering& lowering, const WeightMatrix& matrix, Size se
 //   sum (x - x_zero) * (s - z)  =  sum x * s  -  z * sum x  -  x_zero * sum (s - z).
 // A fixed x_zero goes into the bias. Whichever of the last two terms remains is a row term times a column
 // term.
-void Gemm::pack_parameters(Lowering& lowering, const Product& product, const WeightMatrix& matrix,
-                           const WeightSummary& summary) {
+void Gemm::pack_parameters(Lowering& lowering, const Product& product, const WeightMatrix& matrix) {
+  const WeightSummary summary(lowering, matrix);
   const Size padded = panels_.padded_columns();
   const TensorType x = quantize_rows_ ? TensorType{DType::i8, {}, {1, 0}} : product.x;
   const std::int32_t x_zero = is_widened() ? 0 : x.quantization.zero_point();
@@ -278,7 +323,7 @@ void Gemm::multiply_block(GemmArgs& args, const GemmRows& input, Size first_word
     if (std::exchange(group, panel.group) != panel.group) {
       args.input.data = static_cast<const std::byte*>(input.data) + group * group_size_;
       if (ones_ != nullptr) {
-        table_.gemm_integers[static_cast<int>(Word::quad)].to_words[0](
+        table_.gemm_words[static_cast<int>(Word::quad)].to_words[0](
             {.input = args.input, .rows = args.rows, .columns = 1, .panel = ones_, .output = {scratch, 4}});
         args.integer.row_terms = reinterpret_cast<const std::int32_t*>(scratch);
       }

@@ -31,6 +31,8 @@ struct Product {
   ByteSum byte_sum = {};
   /// Rows of floats are rounded to bytes as they come, to meet 8-bit weights.
   bool quantize_rows = false;
+  /// The narrow floats that the user allows and the CPU multiplies, if any.
+  std::optional<Word> reduced = {};
 };
 
 class Gemm {
@@ -41,8 +43,12 @@ class Gemm {
        Size taps_per_segment = 1);
 
   const Panels& panels() const { return panels_; }
-  /// If so, bytes must be given as shorts, less their zero point.
-  bool takes_widened_bytes() const { return is_widened() && !quantize_rows_; }
+  /// Null, or the kernel that the left side must go through first, which gives elements of two bytes. It is
+  /// to take away their zero point.
+  const Kernel<MapArgs>* conversion() const;
+  /// Whether the kernel reads on past the end of a segment, by at most `overread` bytes.
+  bool overreads() const { return overreads_; }
+  static constexpr Size overread = 8;
   /// In a row.
   Size words() const { return segments_ * segment_words_; }
   Size weight_size() const { return words() * panels_.padded_columns() * word_size_; }
@@ -56,12 +62,11 @@ class Gemm {
                 std::byte* scratch) const;
 
  private:
-  bool is_widened() const { return word_ && word_ != Word::quad && !wide_sums_; }
+  bool is_widened() const { return (word_ == Word::pair || word_ == Word::narrow_pair) && !wide_sums_; }
   Size blocks() const;
   void cut_into_blocks(Size most_words);
-  void pack_integers(Lowering& lowering, const WeightMatrix& matrix, Size segment_rows);
-  void pack_parameters(Lowering& lowering, const Product& product, const WeightMatrix& matrix,
-                       const WeightSummary& summary);
+  void pack_weights(Lowering& lowering, const WeightMatrix& matrix, Size segment_rows);
+  void pack_parameters(Lowering& lowering, const Product& product, const WeightMatrix& matrix);
   GemmRows quantize(const GemmRows& input, GemmArgs& args, std::byte* scratch) const;
   void multiply_block(GemmArgs& args, const GemmRows& input, Size first_word, Interval panels,
                       std::byte* output, const std::byte* residual, std::byte* scratch) const;
@@ -76,6 +81,7 @@ class Gemm {
   /// Absent for floats.
   std::optional<Word> word_;
   Size word_size_ = 4;
+  bool overreads_ = false;
   Panels panels_;
   Size segments_;
   Size segment_words_ = 0;

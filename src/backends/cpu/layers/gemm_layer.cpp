@@ -28,15 +28,15 @@ class GemmLayer final : public Layer {
       : Layer(lowering, fusion, sizes),
         kernels_(lowering.kernels),
         gemm_(lowering, product, matrix, groups, taps_per_segment(sizes, groups)),
-        widening_(gemm_.takes_widened_bytes() ? 2 : 1),
+        conversion_(gemm_.conversion()),
+        pixel_size_(conversion_ != nullptr ? sizes.input_pixel_size / element_size(product.x) * 2
+                                           : sizes.input_pixel_size),
         zero_point_(product.x.quantization ? product.x.quantization.zero_point() : 0) {
     const Size taps = taps_per_segment(geometry, groups);
-    // The kernel reads whole words, so a segment that ends inside one needs bytes after it.
-    staged_ = widening_ > 1 || is_padded(geometry.y) || is_padded(geometry.x) ||
-              taps * matrix.inputs * element_size(product.x) % 4 != 0;
+    staged_ = conversion_ != nullptr || gemm_.overreads() || is_padded(geometry.y) || is_padded(geometry.x);
     for (Size tap = 0; tap < matrix.taps; tap += taps) {
       offsets_.push_back(tap / geometry.x.size * geometry.y.dilation * row_size() +
-                         tap % geometry.x.size * geometry.x.dilation * pixel_size());
+                         tap % geometry.x.size * geometry.x.dilation * pixel_size_);
     }
   }
 
@@ -53,20 +53,18 @@ class GemmLayer final : public Layer {
   Size cycles() const override {
     return (gemm_.words() / 2 + 1) * gemm_.panels().padded_columns() / kernels_.lanes;
   }
-  Size input_pixel_size_in_cache() const override {
-    return std::min(pixel_size(), gemm_.row_size_in_cache());
-  }
+  Size input_pixel_size_in_cache() const override { return std::min(pixel_size_, gemm_.row_size_in_cache()); }
 
   std::size_t scratch_size(Size rows) const override {
     return gemm_.scratch_size(rows * geometry.x.output) +
-           (staged_ ? span_of(geometry.y, rows) * row_size() + 4 : 0);
+           (staged_ ? span_of(geometry.y, rows) * row_size() + Gemm::overread : 0);
   }
 
  private:
   /// Of the image that the kernel reads.
-  Size pixel_size() const { return geometry.input_pixel_size * widening_; }
+
   Size row_size() const {
-    return (staged_ ? span_of(geometry.x, geometry.x.output) : geometry.x.input) * pixel_size();
+    return (staged_ ? span_of(geometry.x, geometry.x.output) : geometry.x.input) * pixel_size_;
   }
 
   Interval channels_of(Interval slices) const override {
@@ -78,14 +76,14 @@ class GemmLayer final : public Layer {
   /// that costs little, and it frees the kernel from all bounds checks.
   void stage(const Band& band, std::byte* target) const {
     const Size size = row_size();
-    const Size before = std::min(geometry.x.before * pixel_size(), size);
-    const Size copied = std::min(geometry.x.input * pixel_size(), size - before);
+    const Size before = std::min(geometry.x.before * pixel_size_, size);
+    const Size copied = std::min(geometry.x.input * pixel_size_, size - before);
     const Size first = geometry.y.source(band.rows.first, 0);
     const Size count = span_of(geometry.y, band.rows.size());
     const Size above = std::clamp<Size>(-first, 0, count);
     const Size present = std::clamp<Size>(geometry.y.input - first, above, count) - above;
     const auto pad = [&](std::byte* place, Size bytes) {
-      if (bytes > 0) std::memset(place, widening_ > 1 ? 0 : zero_point_, bytes);
+      if (bytes > 0) std::memset(place, conversion_ != nullptr ? 0 : zero_point_, bytes);
     };
     pad(target, above * size);
     target += above * size;
@@ -99,17 +97,18 @@ class GemmLayer final : public Layer {
                            geometry.input_row_size()},
                  .output = {target + before, size},
                  .rows = present,
-                 .columns = copied / widening_,
+                 .columns = conversion_ != nullptr ? copied / 2 : copied,
                  .range = {.zero_point = zero_point_}};
     // Rows without padding at their sides, as those of a matmul or a 1-D convolution are, go in one piece.
-    if (copied == size && rows.columns == rows.input.stride) rows.columns *= std::exchange(rows.rows, 1);
-    (widening_ > 1 ? kernels_.widen_bytes : kernels_.copy)(rows);
+    if (copied == size && copied == geometry.x.input * pixel_size_)
+      rows.columns *= std::exchange(rows.rows, 1);
+    (conversion_ != nullptr ? *conversion_ : kernels_.copy)(rows);
   }
 
   void compute(const Band& band) const override {
     const Size width = geometry.x.output;
     const Size pixels = band.rows.size() * width;
-    const Size step = geometry.x.stride * pixel_size();
+    const Size step = geometry.x.stride * pixel_size_;
     GemmRows input{nullptr,         step, width, width, geometry.y.stride * row_size() - width * step,
                    offsets_.data(), 0,    0};
     if (staged_) {
@@ -125,7 +124,9 @@ class GemmLayer final : public Layer {
 
   const Kernels& kernels_;
   Gemm gemm_;
-  Size widening_;
+  const Kernel<MapArgs>* conversion_;
+  /// Of the image that the kernel reads.
+  Size pixel_size_;
   std::int32_t zero_point_;
   bool staged_ = false;
   std::vector<Size> offsets_;

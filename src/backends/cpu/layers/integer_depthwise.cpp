@@ -84,7 +84,7 @@ class IntegerDepthwise final : public Layer {
         std::vector<float> rows((shift + geometry.y.size) * filter_row);
         matrix.read(kernels_, WeightMatrix::Values::centred, first, std::min(lanes, matrix.outputs - first),
                     &rows[shift * filter_row], lanes);
-        pack_words(word_, rows.data(), shift + geometry.y.size, filter_row, packed);
+        pack_words(word_, elements_in(word_), rows.data(), shift + geometry.y.size, filter_row, packed);
       }
     }
   }

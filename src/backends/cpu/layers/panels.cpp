@@ -3,33 +3,23 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "core/half.h"
 
 namespace ulna::cpu {
 namespace {
 
-Size count_panels(const Kernels& kernels, Size vectors, bool integers) {
-  // With 16 registers, the temporaries of an integer product leave a tile three vectors wide only three rows.
-  if (integers && kernels.panel_vectors == 3) return std::max<Size>(vectors / 2, 1);
-  return divide_up<Size>(vectors, kernels.panel_vectors);
-}
-
-template <typename Element, Size per_word>
-void pack_elements(const float* rows, Size count, Size width, std::byte* packed) {
-  for (Size row = 0; row < count; ++row, rows += width) {
-    Element* elements =
-        reinterpret_cast<Element*>(packed) + row / per_word * width * per_word + row % per_word;
-    for (Size i = 0; i < width; ++i) elements[i * per_word] = static_cast<Element>(rows[i]);
-  }
+Size count_panels(const PanelFormat& format, Size vectors) {
+  return std::max<Size>(vectors / format.vectors, divide_up<Size>(vectors, format.most_vectors));
 }
 
 }  // namespace
 
-Panels::Panels(const Kernels& kernels, Size columns, Size groups, bool integers)
+Panels::Panels(const Kernels& kernels, Size columns, Size groups, std::optional<Word> word)
     : lanes_(kernels.lanes),
       groups_(groups),
       group_columns_(columns / groups),
       group_vectors_(divide_up(group_columns_, lanes_)),
-      per_group_(count_panels(kernels, group_vectors_, integers)),
+      per_group_(count_panels(panel_format(kernels, word), group_vectors_)),
       narrow_(group_vectors_ / per_group_),
       wider_(group_vectors_ % per_group_) {}
 
@@ -79,10 +69,18 @@ backend::PackedWeights pack_float_bias(Lowering& lowering, const Tensor& bias, c
                               });
 }
 
-void pack_words(Word word, const float* rows, Size count, Size width, std::byte* packed) {
-  (word == Word::quad   ? pack_elements<std::int8_t, 4>
-   : word == Word::pair ? pack_elements<std::int16_t, 2>
-                        : pack_elements<std::int8_t, 2>)(rows, count, width, packed);
+void pack_words(Word word, Size run, const float* rows, Size count, Size width, std::byte* packed) {
+  const auto pack = [&](const auto& convert) {
+    for (Size row = 0; row < count; ++row, rows += width) {
+      auto* elements =
+          reinterpret_cast<decltype(convert(0.0F))*>(packed) + row / run * width * run + row % run;
+      for (Size i = 0; i < width; ++i) elements[i * run] = convert(rows[i]);
+    }
+  };
+  if (word == Word::f16_pair || word == Word::bf16_pair)
+    return pack(word == Word::f16_pair ? to_f16 : to_bf16);
+  if (word == Word::pair) return pack([](float weight) { return static_cast<std::int16_t>(weight); });
+  pack([](float weight) { return static_cast<std::int8_t>(weight); });
 }
 
 }  // namespace ulna::cpu

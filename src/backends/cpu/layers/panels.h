@@ -16,10 +16,19 @@ struct Panel {
   Size group;
 };
 
+inline bool multiplies(const Kernels& kernels, Word word) {
+  return kernels.gemm_words[static_cast<int>(word)].to_words[0].entry.function != nullptr;
+}
+
+/// Of the kernels for a word, or without one for floats.
+inline const PanelFormat& panel_format(const Kernels& kernels, std::optional<Word> word) {
+  return word ? kernels.word_panels[static_cast<int>(*word)] : kernels.float_panels;
+}
+
 /// Cuts each group's columns into panels of nearly equal width, since a very narrow one would run slowly.
 class Panels {
  public:
-  Panels(const Kernels& kernels, Size columns, Size groups = 1, bool integers = false);
+  Panels(const Kernels& kernels, Size columns, Size groups = 1, std::optional<Word> word = {});
 
   Size size() const { return groups_ * per_group_; }
   Panel operator[](Size index) const {
@@ -63,7 +72,8 @@ backend::PackedWeights pack_float_bias(Lowering& lowering, const Tensor& bias, c
 constexpr Size elements_in(Word word) { return word == Word::quad ? 4 : 2; }
 constexpr Size weight_size_of(Word word) { return word == Word::narrow_pair ? 2 : 4; }
 
-/// Packs `count` rows of integers, `width` to a row, as words. Elements past the last row stay as they are.
-void pack_words(Word word, const float* rows, Size count, Size width, std::byte* packed);
+/// Packs `count` rows, `width` to a row, as a word's weights, with each `run` of a column together. Elements
+/// past the last row stay as they are.
+void pack_words(Word word, Size run, const float* rows, Size count, Size width, std::byte* packed);
 
 }  // namespace ulna::cpu

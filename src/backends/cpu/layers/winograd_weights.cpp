@@ -13,11 +13,11 @@ WinogradLayout::WinogradLayout(const Kernels& kernels, const WeightMatrix& matri
     : integers(integers),
       outputs(outputs),
       points((outputs + 2) * (outputs + 2)),
-      panels(kernels, matrix.outputs, 1, integers),
+      panels(kernels, matrix.outputs, 1, integers ? std::optional(Word::pair) : std::nullopt),
       words(divide_up(matrix.inputs, channels_per_word())),
       chunk_words(words) {
   // A product of pairs without a dot product is slow enough to hide the fetching of more.
-  const Size most_transformed = Size{2560} << (integers && kernels.dot_saturates ? 11 : 10);
+  const Size most_transformed = Size{2560} << (integers && multiplies(kernels, Word::narrow_pair) ? 11 : 10);
   stores_taps = points * words * panels.padded_columns() * 4 > most_transformed;
   if (!stores_taps) return;
   // Deep enough for the products, while the 36 planes take under half the cache.
@@ -46,8 +46,8 @@ backend::PackedWeights pack_winograd_weights(Lowering& lowering, const WeightMat
         for (Size tap = 0; tap < matrix.taps; ++tap) {
           const float* source = &rows[(tap * matrix.inputs + first) * width];
           if (layout.integers) {
-            pack_words(Word::pair, source, std::min(2 * words, matrix.inputs - first), width,
-                       taps + tap * plane_size);
+            pack_words(Word::pair, panel_format(kernels, Word::pair).run, source,
+                       std::min(2 * words, matrix.inputs - first), width, taps + tap * plane_size);
           } else {
             std::memcpy(taps + tap * plane_size, source, plane_size);
           }

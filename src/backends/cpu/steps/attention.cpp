@@ -28,8 +28,9 @@ class Attention {
         result_(lowering.shape(fusion.output()), result, lowering.shape(fusion.output())),
         threads_(lowering.threads_for(heads_ * (queries_ + 8) * keys_ * (size_ + value_size_) /
                                       kernels_.lanes / 2)),
-        strips_(
-            std::min(heads_ % threads_ == 0 ? 1 : divide_up<Size>(Size{2} * threads_, heads_), queries_)) {}
+        strips_(std::min(
+            heads_ % lowering.pieces_for(threads_) == 0 ? 1 : divide_up<Size>(Size{2} * threads_, heads_),
+            queries_)) {}
 
   std::vector<ir::ValueId> inputs() const {
     return {operands_[0].base, operands_[1].base, operands_[2].base, operands_[3].base};

@@ -79,8 +79,8 @@ class GateProducts {
     for (int gate = 0; gate < gates; ++gate) {
       const Gemm& gemm = gemms_[gate];
       // The copy ends in whole words. Each gate's weights may want it in another form.
-      if (gate == 0 || gemm.takes_widened_bytes() != gemms_[gate - 1].takes_widened_bytes()) {
-        (gemm.takes_widened_bytes() ? kernels_.widen_bytes : kernels_.copy)(
+      if (gate == 0 || gemm.conversion() != gemms_[gate - 1].conversion()) {
+        (gemm.conversion() != nullptr ? *gemm.conversion() : kernels_.copy)(
             {.input = {input, depth},
              .output = {scratch, row_size()},
              .rows = rows,
@@ -93,7 +93,7 @@ class GateProducts {
   }
 
  private:
-  Size row_size() const { return round_up<Size>(2 * type_.shape[-1], 4); }
+  Size row_size() const { return round_up<Size>(2 * type_.shape[-1], Gemm::overread); }
 
   const Kernels& kernels_;
   TensorType type_;

@@ -41,7 +41,8 @@ void Nest::share(const Lowering& lowering, Size cycles_per_64) {
   for (const Loop& loop : std::span(loops_).subspan(2)) outer_ *= loop.count;
   threads_ = lowering.threads_for(outer_ * loops_[1].count * loops_[0].count / 64 * cycles_per_64);
   if (threads_ == 1) return;
-  const Size pieces = outer_ % threads_ == 0 ? 1 : divide_up<Size>(Size{4} * threads_, outer_);
+  const Size pieces =
+      outer_ % lowering.pieces_for(threads_) == 0 ? 1 : divide_up<Size>(Size{4} * threads_, outer_);
   row_pieces_ = std::min(pieces, loops_[1].count);
   column_pieces_ = std::min(pieces / row_pieces_, divide_up<Size>(loops_[0].count, 64));
 }

@@ -8,7 +8,7 @@ void add_shared_step(Lowering& lowering, const Fusion& fusion, std::string kerne
                      std::vector<ir::ValueId> inputs, Size count, Size cycles,
                      std::function<void(const Frame&, Interval)> run) {
   const int threads = lowering.threads_for(cycles);
-  const Size pieces = std::min<Size>(count, threads);
+  const Size pieces = std::min<Size>(count, lowering.pieces_for(threads));
   lowering.add_step(lowering.describe(fusion, std::move(kernel)),
                     {std::move(inputs), {fusion.output()}, [=, run = std::move(run)](const Frame& frame) {
                        parallel_for(pieces, threads, [&](std::int64_t piece, int) {

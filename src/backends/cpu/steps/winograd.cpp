@@ -38,16 +38,20 @@ struct Tiling {
 
 /// 1 for plain convolution. The choice is made for the first shape that the weights meet, and kept, so that
 /// they are packed only once.
-Size choose_outputs(Lowering& lowering, const Geometry& geometry, const WeightMatrix& matrix, bool integers) {
+Size choose_outputs(Lowering& lowering, const Geometry& geometry, const Product& product,
+                    const WeightMatrix& matrix, bool integers) {
   const Kernels& kernels = lowering.kernels;
-  const Size per_word = !integers ? 1 : kernels.dot_saturates ? 2 : 4;
+  const Size per_word = !integers                                ? (product.reduced ? 2 : 1)
+                        : multiplies(kernels, Word::narrow_pair) ? 2
+                                                                 : 4;
   Size least = geometry.y.output * geometry.x.output * 3 * divide_up(3 * matrix.inputs, per_word) *
                divide_up<Size>(matrix.outputs, kernels.lanes) / 2;
   Size best = 1;
   for (const Size outputs : {2, 4}) {
-    if (integers && outputs == 2 && !kernels.dot_saturates) continue;
+    const WinogradLayout layout(kernels, matrix, integers, outputs);
+    if (layout.transforms(kernels).input.entry.function == nullptr) continue;
     if (integers && !is_winograd_exact(WeightSummary(lowering, matrix), outputs)) break;
-    const Size cycles = Tiling(geometry, WinogradLayout(kernels, matrix, integers, outputs), kernels).cycles;
+    const Size cycles = Tiling(geometry, layout, kernels).cycles;
     // Larger tiles cost memory and loading time too, so they must win clearly.
     if (cycles > least * 9 / 10) continue;
     least = cycles;
@@ -96,9 +100,10 @@ class Winograd {
     }
     // Threads share the tiles if there are enough, and otherwise the weights, each transforming every tile.
     const Size blocks = geometry.batch * tiling_.blocks;
-    if (blocks < threads_) groups_ = std::min(layout.panels.size(), divide_up<Size>(threads_, blocks));
-    tiling_.blocks = std::min(round_up(tiling_.blocks, divide_up<Size>(threads_, groups_ * geometry.batch)),
-                              tiling_.tiles);
+    const Size pieces = lowering.pieces_for(threads_);
+    if (blocks < pieces) groups_ = std::min(layout.panels.size(), divide_up(pieces, blocks));
+    tiling_.blocks =
+        std::min(round_up(tiling_.blocks, divide_up(pieces, groups_ * geometry.batch)), tiling_.tiles);
   }
 
   const char* name() const { return transforms_.input.entry.name; }
@@ -167,7 +172,7 @@ class Winograd {
   void multiply(const Panel& panel, Size tiles, std::byte* scratch) const {
     const Size row_size = panel.vectors * kernels_.lanes * 4;
     const Kernel<GemmArgs>& gemm =
-        (layout_.integers ? kernels_.gemm_integers[static_cast<int>(Word::pair)].to_words
+        (layout_.integers ? kernels_.gemm_words[static_cast<int>(Word::pair)].to_words
                           : kernels_.gemm_floats)[panel.vectors - 1];
     const std::byte* stored =
         weights_.get() + panel.first_vector * kernels_.lanes * 4 * layout_.words * layout_.stored_planes();
@@ -252,7 +257,7 @@ bool try_lower_winograd(Lowering& lowering, const Fusion& fusion, const Geometry
   };
   const bool integers = is_byte(product.x.dtype) && is_byte(product.result.dtype);
   if (!suits(geometry.y) || !suits(geometry.x) || (!integers && !is_f32(product.x))) return false;
-  const Size outputs = choose_outputs(lowering, geometry, matrix, integers);
+  const Size outputs = choose_outputs(lowering, geometry, product, matrix, integers);
   if (outputs == 1) return false;
   const Winograd winograd(lowering, fusion, geometry, product, matrix,
                           WinogradLayout(lowering.kernels, matrix, integers, outputs));

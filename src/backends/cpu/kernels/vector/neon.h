@@ -1,4 +1,4 @@
-// The NEON of ARMv8.0, without dot products.
+// NEON: that of ARMv8.0, or with dot products and fp16, or also with i8mm and bf16.
 #pragma once
 
 #include <arm_neon.h>
@@ -17,7 +17,11 @@ using Byte = std::int8_t;
 namespace ulna::cpu::ULNA_ISA {
 
 ULNA_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
-ULNA_INLINE F32 add_product(F32 sum, F32 x, F32 weight) { return fma(x, weight, sum); }
+/// Volatile, like `dot`, so that products stay in the order that was chosen for in-order cores.
+ULNA_INLINE F32 add_product(F32 sum, F32 x, F32 weight) {
+  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(x), "w"(weight));
+  return sum;
+}
 ULNA_INLINE F32 at_least(F32 x, F32 low) { return vmaxq_f32(x, low); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return vminq_f32(x, high); }
 ULNA_INLINE F32 square_root(F32 x) { return vsqrtq_f32(x); }
@@ -76,14 +80,29 @@ class ByteTable {
   int8x16x4_t quarters_[4];
 };
 
+inline constexpr bool has_pair_dot = false;
 inline constexpr bool dot_saturates = false;
-inline constexpr int dot_temporaries = 2;
-inline constexpr int pair_temporaries = 6;
+inline constexpr int dot_temporaries = 0;
+inline constexpr int pair_temporaries = 0;
 
 ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
-  return vmlal_s16(vmlal_s16(sum, vmovn_s32(x), vmovn_s32(weights)), vshrn_n_s32(x, 16),
-                   vshrn_n_s32(weights, 16));
+  const auto a = as<int16x8_t>(x);
+  const auto b = as<int16x8_t>(weights);
+  return wrapping_add(sum, vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
 }
+
+#ifdef __ARM_FEATURE_DOTPROD
+inline constexpr bool has_quad_dot = true;
+
+using Quads = I32;
+ULNA_INLINE Quads activation_quads(I32 words) { return words; }
+ULNA_INLINE Quads weight_quads(I32 words) { return words; }
+ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
+  asm volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(weights));
+  return sum;
+}
+#else
+inline constexpr bool has_quad_dot = false;
 
 /// The first two bytes of each word, and the last two, so that products can be summed in adjacent pairs.
 struct Quads {
@@ -98,6 +117,7 @@ ULNA_INLINE Quads weight_quads(I32 words) { return activation_quads(words); }
 ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
   return vpadalq_s16(vpadalq_s16(sum, vmull_s8(x.front, weights.front)), vmull_s8(x.back, weights.back));
 }
+#endif
 
 }  // namespace ulna::cpu::ULNA_ISA
 

@@ -76,6 +76,8 @@ class ByteTable {
   const Byte* entries_;
 };
 
+inline constexpr bool has_quad_dot = true;
+inline constexpr bool has_pair_dot = false;
 inline constexpr bool dot_saturates = false;
 inline constexpr int dot_temporaries = 2;
 inline constexpr int pair_temporaries = 4;

@@ -9,11 +9,14 @@ ULNA_INLINE F32 add_product(F32 sum, F32 x, F32 weight) {
   return sum;
 }
 
+inline constexpr bool has_pair_dot = true;
+
 using Quads = I32;
 ULNA_INLINE Quads activation_quads(I32 words) { return words; }
 ULNA_INLINE Quads weight_quads(I32 words) { return words; }
 
 #ifdef __AVX512VNNI__
+inline constexpr bool has_quad_dot = true;
 inline constexpr bool dot_saturates = false;
 inline constexpr int dot_temporaries = 0;
 inline constexpr int pair_temporaries = 0;
@@ -26,7 +29,13 @@ ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
   asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
   return sum;
 }
+/// Not every CPU with VNNI has this one; isa.cpp knows which do.
+ULNA_INLINE F32 dot_bf16(F32 sum, I32 x, I32 weights) {
+  asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
+  return sum;
+}
 #else
+inline constexpr bool has_quad_dot = false;
 inline constexpr bool dot_saturates = true;
 inline constexpr int dot_temporaries = 2;
 inline constexpr int pair_temporaries = 1;
