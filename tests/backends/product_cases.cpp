@@ -127,6 +127,20 @@ void heavy_conv(RandomModel& model) {
   model.output(convolve(model, x, {.window = window}, {3, 3}, model.between(17, 70)));
 }
 
+/// One filter and bias serve convolutions in other groups, and so are packed in ways that are easily
+/// confused.
+void shared_filter(RandomModel& model) {
+  const bool quantized = model.one_in(2);
+  const Encoding encoding = model.encoding(quantized);
+  const std::int64_t outputs = 6 * model.between(1, 22);
+  const Ref filter = weights(model, {outputs, 2, 8}, 0, 16, quantized);
+  const Ref bias = model.constant({quantized ? DType::i32 : DType::f32, {outputs}}, -9, 9);
+  for (const std::int64_t groups : {1, 2, 3}) {
+    const Ref x = model.input(encoding.with_shape({1, 3, 8 * groups}));
+    model.output(emit(ops::Conv{.layout = ops::FilterLayout::oti, .groups = groups}, {x, filter, bias}));
+  }
+}
+
 /// Filters so large that Winograd's algorithm transforms them as it goes.
 void huge_conv(RandomModel& model) {
   const Ref x = model.input(model.encoding(model.one_in(2)).with_shape({1, 7, 8, model.between(201, 215)}));
@@ -322,6 +336,7 @@ constexpr std::array families{
     Family{"conv", conv, 250},
     Family{"depthwise", depthwise, 400},
     Family{"heavy conv", heavy_conv, 30},
+    Family{"shared filter", shared_filter, 80},
     Family{"huge conv", huge_conv, 4},
     Family{"extreme conv", extreme_conv, 24},
     Family{"chain", chain, 8},

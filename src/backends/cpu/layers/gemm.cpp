@@ -181,9 +181,8 @@ void Gemm::pack_weights(Lowering& lowering, const WeightMatrix& matrix, Size seg
   const auto values = is_narrow_float(word_) ? WeightMatrix::Values::real
                       : needs_ones           ? WeightMatrix::Values::signed_bytes
                                              : WeightMatrix::Values::centred;
-  const std::string layout =
-      text("{} panels of words {} {} {} {} {}", table_.isa, static_cast<int>(*word_), matrix.key(),
-           panels_.size(), panels_.padded_columns(), matrix.inputs % 8 == 0 ? 0 : segments_);
+  const std::string layout = text("{} panels of words {} {} {} {}", table_.isa, static_cast<int>(*word_),
+                                  matrix.key(), panels_.key(), matrix.inputs % 8 == 0 ? 0 : segments_);
   weights_ = lowering.weights.get_cached(
       matrix.tensor, layout, weight_size() + (needs_ones ? words() * lanes * 4 : 0), [&](std::byte* packed) {
         std::vector<float> rows(depth_ * panels_.widest());
@@ -217,7 +216,7 @@ void Gemm::pack_parameters(Lowering& lowering, const Product& product, const Wei
   const std::int32_t x_zero = is_widened() ? 0 : x.quantization.zero_point();
   const std::array sources{matrix.tensor, product.bias};
   const std::string layout =
-      text("parameters {} {} {} for {} {} to {}", matrix.key(), panels_.size(), padded,
+      text("parameters {} {} for {} {} to {}", matrix.key(), panels_.key(),
            quantize_rows_ ? "rows" : to_string(x.dtype), x.quantization, product.result.quantization);
   // Multipliers, biases and column terms; the last two make room for biases as doubles.
   parameters_ = lowering.weights.get(sources, layout, 3 * padded * 4, [&](std::byte* packed) {

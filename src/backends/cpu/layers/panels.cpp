@@ -47,8 +47,7 @@ backend::PackedWeights pack_float_panels(Lowering& lowering, const WeightMatrix&
   const Kernels& kernels = lowering.kernels;
   const Size depth = matrix.taps * matrix.inputs;
   return lowering.weights.get_cached(
-      matrix.tensor,
-      text("{} float panels {} {} {}", kernels.isa, matrix.key(), panels.size(), panels.padded_columns()),
+      matrix.tensor, text("{} float panels {} {}", kernels.isa, matrix.key(), panels.key()),
       depth * panels.padded_columns() * 4, [&](std::byte* packed) {
         for (Size index = 0; index < panels.size(); ++index) {
           const Panel panel = panels[index];
@@ -60,9 +59,8 @@ backend::PackedWeights pack_float_panels(Lowering& lowering, const WeightMatrix&
 }
 
 backend::PackedWeights pack_float_bias(Lowering& lowering, const Tensor& bias, const Panels& panels) {
-  return lowering.weights.get({&bias, 1},
-                              text("bias {} {}", panels[panels.size() - 1].group, panels.padded_columns()),
-                              panels.padded_columns() * 4, [&](std::byte* packed) {
+  return lowering.weights.get({&bias, 1}, text("bias {}", panels.key()), panels.padded_columns() * 4,
+                              [&](std::byte* packed) {
                                 const std::vector<float> values = read<float>(bias);
                                 for (Size column = 0; column < std::ssize(values); ++column)
                                   reinterpret_cast<float*>(packed)[panels.padded(column)] = values[column];

@@ -43,6 +43,8 @@ class Panels {
   /// All the columns, with each group's padded to whole vectors.
   Size padded_columns() const { return groups_ * group_vectors_ * lanes_; }
   Size widest() const { return (*this)[0].vectors * lanes_; }
+  /// Tells apart the ways in which one matrix can be cut.
+  std::string key() const { return text("{}x{}/{}", groups_, per_group_, group_columns_); }
   /// Where a column lies among the padded ones.
   Size padded(Size column) const {
     return column / group_columns_ * group_vectors_ * lanes_ + column % group_columns_;
