@@ -197,7 +197,7 @@ std::vector<std::optional<std::string>> assign_files(std::span<const Port> ports
 std::vector<Tensor> gather_inputs(std::span<const Port> ports, const Arguments& arguments, Missing missing) {
   const std::vector<Port> settled = with_given_shapes(ports, arguments.shapes);
   const auto files = assign_files(settled, arguments.inputs);
-  std::mt19937 generator(0);  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs should be repeatable
+  std::mt19937 generator(0);  // Runs should be repeatable.
   std::vector<Tensor> tensors;
   for (std::size_t i = 0; i < settled.size(); ++i) {
     if (const auto& file = files[i]) {

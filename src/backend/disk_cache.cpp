@@ -8,7 +8,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "core/error.h"
 #include "source_hash.h"
@@ -122,7 +124,8 @@ void DiskCache::trim() {
   room_ = capacity_ / 4;
   std::uintmax_t total = room_;
   for (const File& file : files) {
-    if ((total += file.size) > capacity_) fs::remove(file.path, error);
+    total += file.size;
+    if (total > capacity_) fs::remove(file.path, error);
   }
 }
 

@@ -24,6 +24,7 @@ std::vector<Blocking> blockings_of(Inputs in) {
               std::ranges::min(*sizes) > 0 && std::ranges::min(*amounts) >= 0,
           "blocks {} and amounts {} do not suit {}", *sizes, *amounts, in[0].shape());
   std::vector<Blocking> blockings;
+  blockings.reserve(sizes->size());
   for (std::size_t i = 0; i < sizes->size(); ++i) {
     blockings.push_back({(*sizes)[i], (*amounts)[2 * i], (*amounts)[2 * i + 1]});
   }

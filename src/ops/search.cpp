@@ -9,7 +9,7 @@
 namespace ulna::ops {
 namespace {
 
-const TensorType count_type{DType::i64, {1}};
+TensorType count_type() { return {DType::i64, {1}}; }
 
 /// A strict weak order even with NaN, which sorting needs to stay within its range.
 template <typename T>
@@ -94,7 +94,7 @@ void TopK::reference(Tensors in, Tensors out) const {
 
 Types NonZero::infer(Inputs in) const {
   const Shape& x = in[0].shape();
-  return {{DType::i64, {x.elements(), x.has_rank() ? x.rank() : any}}, count_type};
+  return {{DType::i64, {x.elements(), x.has_rank() ? x.rank() : any}}, count_type()};
 }
 
 void NonZero::reference(Tensors in, Tensors out) const {
@@ -113,7 +113,7 @@ void NonZero::reference(Tensors in, Tensors out) const {
 Types Unique::infer(Inputs in) const {
   require_movable(in[0]);
   const TensorType list{DType::i64, {in[0].shape().has_rank() ? in[0].shape()[axis] : any}};
-  return {list, list, list, count_type};
+  return {list, list, list, count_type()};
 }
 
 void Unique::reference(Tensors in, Tensors out) const {
@@ -158,7 +158,7 @@ Types NonMaxSuppression::infer(Inputs in) const {
     require(may_equal(limit.shape().elements(), 1), "a limit cannot be {}", limit.type());
   if (const auto most = in[2].integers())
     scores[2] = std::min(scores[2], std::max<std::int64_t>(most->front(), 0));
-  return {{DType::i64, {scores.elements(), 3}}, count_type};
+  return {{DType::i64, {scores.elements(), 3}}, count_type()};
 }
 
 void NonMaxSuppression::reference(Tensors in, Tensors out) const {

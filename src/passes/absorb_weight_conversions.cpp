@@ -10,7 +10,7 @@ namespace {
 /// True if `weights` are a constant widened to f32, which the operator can do as it reads them.
 bool is_widened_constant(Ref weights) {
   if (weights.dtype() != DType::f32 || !weights.operand(0).is_constant()) return false;
-  const TensorType& stored = weights.operand(0).type();
+  const TensorType stored = weights.operand(0).type();
   const bool narrow_float = is_float(stored.dtype) && stored.dtype != DType::f64;
   return made_by<ops::Recode>(weights) != nullptr ? narrow_float || stored.quantization
                                                   : narrow_float && made_by<ops::Cast>(weights) != nullptr;

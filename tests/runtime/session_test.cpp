@@ -42,12 +42,13 @@ TEST(Session, ThePublicOperatorsComputeWhatTheySay) {
   Graph graph;
   const Value x = graph.input("x", DType::f32, {1, 2, 2, 1});
   const Value two = graph.constant({{}, Floats{2}});
+  const Value zeros = x * graph.constant({{}, Floats{0}});
   const std::vector<std::pair<Value, Floats>> cases{
       {(x - two) * x / two, {-0.5, 0, 1.5, 4}},
       {minimum(x, two) + maximum(x, two), {3, 4, 5, 6}},
       {clamp(x, 2, 3), {2, 2, 3, 3}},
-      {sigmoid(x - x) + tanh(x - x) + gelu(x - x), {0.5, 0.5, 0.5, 0.5}},
-      {softmax(x - x, 1), {0.5, 0.5, 0.5, 0.5}},
+      {sigmoid(zeros) + tanh(zeros) + gelu(zeros), {0.5, 0.5, 0.5, 0.5}},
+      {softmax(zeros, 1), {0.5, 0.5, 0.5, 0.5}},
       {conv(x, graph.constant({{1, 1, 2, 1}, Floats{1, 10}}), two, {.pad_before = {0, 1}}), {12, 23, 32, 45}},
       {max_pool(x, {2, 1}), {3, 4}},
       {average_pool(x, {1, 2}), {1.5, 3.5}},

@@ -117,7 +117,8 @@ Results einsum(Node& node) {
   Term total = simplified(terms[0], later + result);
   for (const Term& term : std::span(terms).subspan(1)) {
     later.erase(0, term.labels.size());
-    total = contracted(total, simplified(term, total.labels + later + result), later + result);
+    const std::string needed = later + result;
+    total = contracted(total, simplified(term, total.labels + needed), needed);
   }
   require(std::ranges::is_permutation(total.labels, result), "'{}' is not a valid equation", equation);
   return arranged(total, result);

@@ -96,7 +96,7 @@ Refs mediapipe_transpose_conv(const Operation& op) {
     Padding padding;
     std::int32_t stride_w;
     std::int32_t stride_h;
-  } options{};
+  } options{same, 0, 0};
   const std::span<const std::byte> stored = op.custom_options();
   require(stored.size() >= sizeof options, "its options are cut short");
   require_supported(std::ranges::all_of(stored.subspan(sizeof options),

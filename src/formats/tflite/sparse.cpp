@@ -39,6 +39,7 @@ std::vector<Level> levels_of(const Shape& shape, const schema::Sparsity& sparsit
 
   const PerAxis strides = strides_of(shape);
   std::vector<Level> by_axis;
+  by_axis.reserve(shape.rank() + blocked_axes.size());
   for (int axis = 0; axis < shape.rank(); ++axis) by_axis.push_back({shape[axis], strides[axis]});
   for (const std::int64_t blocked : blocked_axes) {
     const auto level = std::ranges::find(order, std::ssize(by_axis)) - order.begin();

@@ -189,7 +189,7 @@ struct Floats {
 struct Integers {
   using Input = U16;
   using Sum = U32;
-  static constexpr Size element = 1;
+  [[maybe_unused]] static constexpr Size element = 1;
 
   ULNA_INLINE static U16 read(const WinogradArgs& args, const char* pixel, Size channels) {
     const auto zero_point = static_cast<std::uint16_t>(args.byte_range.zero_point);

@@ -24,8 +24,8 @@ std::string refuse_integer_lstm(const ir::Graph& graph, const ir::Node& node) {
       return "no kernel for an integer LSTM with peepholes, projection, layer norm or coupled gates";
     }
     for (const Op::GateOperand operand : {Op::input_weights, Op::state_weights, Op::bias}) {
-      const Tensor& constant = ir::Tensors(constants)[Op::position(gate, operand)];
       if (!is_given(Op::position(gate, operand))) continue;
+      const Tensor& constant = constants[Op::position(gate, operand)];
       if (!constant) return "the weights or the bias are not constant";
       if (operand != Op::bias && (constant.quantization().zero_point() != 0 || constant.shape()[1] > 1 << 15))
         return "no kernel for weights with a zero point, or whose sums might overflow";
