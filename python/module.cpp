@@ -32,6 +32,7 @@ const char* name_of(ErrorKind kind) {
     case ErrorKind::limit: return "limit";
     case ErrorKind::device: return "device";
     case ErrorKind::io: return "io";
+    case ErrorKind::cancelled: return "cancelled";
   }
   return "";
 }

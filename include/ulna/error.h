@@ -12,6 +12,7 @@ enum class ErrorKind {
   limit,             ///< A size or count is past a documented limit, or memory ran out.
   device,            ///< A device or its driver failed.
   io,                ///< A file could not be read or written.
+  cancelled,         ///< The run was stopped, or its deadline passed. The Session stays usable.
 };
 
 /// The one exception that Ulna throws. Its message names the file, node and value at fault.

@@ -22,7 +22,9 @@ constexpr DType dtype_of() {
   return by_size[std::countr_zero(sizeof(T))];
 }
 
-/// A dense, row-major array in host memory. Copies of a Tensor share its elements.
+struct Internals;
+
+/// A dense, row-major array, in host memory unless "ulna/opencl.h" made it. Copies of a Tensor share its elements.
 class Tensor {
  public:
   /// No tensor at all; false in a condition.
@@ -47,6 +49,9 @@ class Tensor {
   const Shape& shape() const noexcept { return type_.shape; }
   const Quantization& quantization() const noexcept { return type_.quantization; }
 
+  /// The host cannot see the elements of such a tensor: `bytes` is empty, and the other accessors throw.
+  bool is_on_device() const noexcept { return on_device_; }
+
   std::span<const std::byte> bytes() const noexcept { return {data_, byte_size_}; }
   /// Throws if the tensor is read-only.
   std::span<std::byte> mutable_bytes() const;
@@ -69,6 +74,7 @@ class Tensor {
   const std::shared_ptr<const void>& owner() const noexcept { return owner_; }
 
  private:
+  friend Internals;
   void check_access(DType wanted) const;
 
   TensorType type_;
@@ -77,6 +83,7 @@ class Tensor {
   std::shared_ptr<const void> owner_;
   bool exists_ = false;
   bool writable_ = false;
+  bool on_device_ = false;
 };
 
 }  // namespace ulna

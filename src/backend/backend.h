@@ -8,7 +8,10 @@
 
 #include "backend/weight_store.h"
 #include "graph/graph.h"
-#include "ulna/session.h"
+
+namespace ulna {
+struct Options;
+}
 
 namespace ulna::backend {
 

@@ -39,11 +39,13 @@ Tensor Tensor::borrow(TensorType type, const void* data, std::shared_ptr<const v
 }
 
 std::span<std::byte> Tensor::mutable_bytes() const {
+  require_argument(!on_device_, "the tensor is on a device");
   require_argument(writable_, "the tensor is read-only");
   return {data_, byte_size_};
 }
 
 Tensor Tensor::view_as(TensorType type) const {
+  require_argument(!on_device_, "the tensor is on a device");
   require_argument(type.byte_size() == byte_size_, "{} cannot be viewed as {}", type_, type);
   Tensor view = borrow(std::move(type), data_, owner_);
   view.writable_ = writable_;
@@ -51,6 +53,7 @@ Tensor Tensor::view_as(TensorType type) const {
 }
 
 void Tensor::check_access(DType wanted) const {
+  require_argument(!on_device_, "the tensor is on a device");
   require_argument(wanted == dtype(), "the tensor holds {}, not {}", dtype(), wanted);
   require_argument(reinterpret_cast<std::uintptr_t>(data_) % size_of(wanted) == 0,
                    "the tensor's memory is not aligned for {}", wanted);

@@ -2,6 +2,11 @@
 
 namespace ulna::ir {
 
+void Copier::bind(ValueId value, Ref copy) {
+  copies_[value] = copy.id();
+  if (const Variation variation = from_.value(value).variation) to_.set_variation(copy.id(), variation);
+}
+
 Ref Copier::operator[](ValueId value) {
   if (value == none) return {};
   const Value& original = from_.value(value);

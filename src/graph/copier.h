@@ -15,7 +15,7 @@ class Copier {
       : from_(from), to_(to), names_(names), copies_(from.values().size(), none) {}
 
   /// Declares that `value` of the source is `copy` in the target.
-  void bind(ValueId value, Ref copy) { copies_[value] = copy.id(); }
+  void bind(ValueId value, Ref copy);
   /// True if the value is a constant or has a copy.
   bool has(ValueId value) const { return copies_[value] != none || from_.value(value).constant; }
   Ref operator[](ValueId value);

@@ -35,11 +35,24 @@ struct Node {
   std::string label() const;
 };
 
+/// In a graph made for one set of input shapes: what is otherwise for another. It is a hint, by which a backend
+/// that generates code knows what not to build into it.
+struct Variation {
+  /// A bit for each axis.
+  std::uint8_t axes = 0;
+  /// Of a constant.
+  bool elements = false;
+
+  explicit operator bool() const { return axes != 0 || elements; }
+  bool along(int axis) const { return (axes >> axis & 1) != 0; }
+};
+
 struct Value {
   TensorType type;
   std::string name = {};
   Tensor constant = {};
   NodeId producer = none;
+  Variation variation = {};
 };
 
 struct Output {
@@ -82,6 +95,7 @@ class Graph {
   void set_origins(Origins origins) { origins_ = std::move(origins); }
   void set_origins(NodeId node, Origins origins) { nodes_[node].origins = std::move(origins); }
   void set_name(Ref value, std::string name) { values_[value.id()].name = std::move(name); }
+  void set_variation(ValueId value, Variation variation) { values_[value].variation = variation; }
 
   const std::deque<Node>& nodes() const { return nodes_; }
   const std::deque<Value>& values() const { return values_; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "ulna/session.h"
 
 namespace ulna::runtime {
 

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/memory.h"
 #include "ops/requantize.h"
+#include "ulna/session.h"
 
 namespace ulna::cpu {
 namespace {
