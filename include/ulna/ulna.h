@@ -5,6 +5,7 @@
 #include "ulna/graph.h"      // IWYU pragma: export
 #include "ulna/load.h"       // IWYU pragma: export
 #include "ulna/operators.h"  // IWYU pragma: export
+#include "ulna/options.h"    // IWYU pragma: export
 #include "ulna/session.h"    // IWYU pragma: export
 #include "ulna/tensor.h"     // IWYU pragma: export
 #include "ulna/types.h"      // IWYU pragma: export

@@ -1,18 +1,9 @@
 // Lays out temporary buffers in one block of memory.
 #pragma once
 
-#include <cstddef>
-#include <span>
-#include <vector>
+#include "ulna/arena.h"
 
 namespace ulna::backend {
-
-/// A buffer that is needed from one step to another, both included.
-struct Lifetime {
-  std::size_t size = 0;
-  std::size_t first_step = 0;
-  std::size_t last_step = 0;
-};
 
 struct ArenaLayout {
   /// One for each buffer, each a multiple of `memory_alignment`.
@@ -20,7 +11,11 @@ struct ArenaLayout {
   std::size_t size = 0;
 };
 
-/// Buffers that are alive at the same step never overlap.
-ArenaLayout plan_arena(std::span<const Lifetime> buffers);
+/// Buffers that are alive at the same step never overlap. The layout of a user's `planner` is checked for
+/// that.
+ArenaLayout plan_arena(std::span<const Lifetime> buffers, const ArenaPlanner& planner = {});
+
+/// For each of `steps` steps, the bytes that are alive.
+std::vector<std::size_t> live_bytes(std::span<const Lifetime> buffers, std::size_t steps);
 
 }  // namespace ulna::backend

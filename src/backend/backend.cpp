@@ -2,8 +2,17 @@
 
 #include "ops/conv.h"
 #include "ops/matmul.h"
+#include "ulna/session.h"
 
 namespace ulna::backend {
+
+void Stop::check_options() const {
+  using Clock = std::chrono::steady_clock;
+  if (options_->stop.stop_requested() || (options_->should_stop && options_->should_stop()))
+    fail(ErrorKind::cancelled, "the run was stopped");
+  if (options_->deadline != Clock::time_point::max() && Clock::now() >= options_->deadline)
+    fail(ErrorKind::cancelled, "the run's deadline has passed");
+}
 
 StepInfo describe_node(const ir::Graph& graph, const ir::Node& node, std::string kernel) {
   StepInfo step{.kernel = std::move(kernel), .origins = node.origins};

@@ -4,14 +4,15 @@
 
 #include <chrono>
 #include <set>
-#include <stop_token>
 
 #include "backend/weight_store.h"
+#include "core/device_memory.h"
 #include "graph/graph.h"
 
 namespace ulna {
 struct Options;
-}
+struct RunOptions;
+}  // namespace ulna
 
 namespace ulna::backend {
 
@@ -27,6 +28,8 @@ struct CompileContext {
   /// `threads` is already the number that a run will have.
   const Options& options;
   WeightStore& weights;
+  /// The memory limit is tight, so that kernels should be chosen for their size rather than their speed.
+  bool lean = false;
 };
 
 /// One call of a kernel, as reports show it.
@@ -37,21 +40,40 @@ struct StepInfo {
   std::int64_t operations = 0;
   bool integer = false;
   std::int64_t bytes = 0;
+  /// How much of the workspace is in use meanwhile.
+  std::size_t live_bytes = 0;
 };
 
 struct Description {
   std::vector<StepInfo> steps;
   std::size_t workspace_size = 0;
+  std::size_t device_workspace_size = 0;
   /// What the user should know, such as an option that had no effect.
   std::set<std::string> notes;
 };
 
-enum class Device { host };
-
 /// Where a dense tensor lies. Its type is that of the compiled graph's input or output.
 struct Buffer {
   std::byte* data = nullptr;
-  Device device = Device::host;
+  /// In place of `data`, if the executable `takes` it.
+  const DeviceMemory* device = nullptr;
+};
+
+/// Says whether the caller still wants a run's results.
+class Stop {
+ public:
+  Stop() = default;
+  explicit Stop(const RunOptions* options) : options_(options) {}
+
+  /// Throws a `cancelled` error if not.
+  void check() const {
+    if (options_ != nullptr) check_options();
+  }
+
+ private:
+  void check_options() const;
+
+  const RunOptions* options_ = nullptr;
 };
 
 class StepListener {
@@ -67,7 +89,7 @@ struct RunContext {
   /// Inputs are never written, and outputs overlap nothing.
   std::span<const Buffer> inputs;
   std::span<const Buffer> outputs;
-  const std::stop_token& stop;
+  Stop stop;
   StepListener* listener = nullptr;
 };
 
@@ -77,6 +99,8 @@ class Executable {
   virtual ~Executable() = default;
   virtual const Description& describe() const = 0;
   virtual void run(const RunContext& context) const = 0;
+  /// Whether it can read and write such memory in place.
+  virtual bool takes(const DeviceMemory&) const { return false; }
 };
 
 class Backend {
@@ -84,16 +108,18 @@ class Backend {
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
   virtual Support supports(const ir::Graph& graph, const ir::Node& node) const = 0;
+  /// Whether a part of a model, between parts on other backends, gains more than it costs to hand over.
+  virtual Support is_worth_taking(const ir::Graph& /*part*/) const { return {}; }
   /// Every node of `graph` is one that the backend supports, and its outputs are distinct results of nodes.
   /// An `unsupported` or `device` error sends the nodes on to the next backend.
   virtual std::unique_ptr<const Executable> compile(const ir::Graph& graph,
                                                     const CompileContext& context) const = 0;
 };
 
-/// For backends on the host: calls `run_step(index)` for each step, minding the stop token and the listener.
+/// For backends on the host: calls `run_step(index)` for each step, minding the stop and the listener.
 void run_steps(std::size_t count, const RunContext& context, const auto& run_step) {
   for (std::size_t step = 0; step < count; ++step) {
-    if (context.stop.stop_requested()) fail(ErrorKind::limit, "the run was stopped");
+    context.stop.check();
     if (context.listener == nullptr) {
       run_step(step);
     } else {

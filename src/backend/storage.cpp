@@ -62,7 +62,7 @@ ir::ValueId StoragePlanner::add_fixed(const std::byte* data) {
   return id;
 }
 
-std::size_t StoragePlanner::finish() {
+std::size_t StoragePlanner::finish(const ArenaPlanner& planner, std::span<StepInfo> steps) {
   std::vector<Lifetime> lifetimes;
   std::vector<Location*> locations;
   for (std::size_t id = 0; id < slots_.size(); ++id) {
@@ -73,7 +73,9 @@ std::size_t StoragePlanner::finish() {
     lifetimes.push_back({slot.size, slot.first_step, slot.last_step});
     locations.push_back(&slot.location);
   }
-  const ArenaLayout layout = plan_arena(lifetimes);
+  const ArenaLayout layout = plan_arena(lifetimes, planner);
+  const std::vector<std::size_t> live = live_bytes(lifetimes, steps.size());
+  for (std::size_t step = 0; step < steps.size(); ++step) steps[step].live_bytes = live[step];
   for (std::size_t i = 0; i < locations.size(); ++i) locations[i]->offset = layout.offsets[i];
   return layout.size;
 }

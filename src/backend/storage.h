@@ -42,8 +42,9 @@ class StoragePlanner {
   ir::ValueId add_scratch(std::size_t size, std::size_t step);
   ir::ValueId add_fixed(const std::byte* data);
 
-  /// Lays out the workspace and returns its size. Only then are locations known.
-  std::size_t finish();
+  /// Lays out the workspace and returns its size. Only then are locations known. Tells each of `steps` how
+  /// much of it is in use.
+  std::size_t finish(const ArenaPlanner& planner = {}, std::span<StepInfo> steps = {});
   Location location(ir::ValueId value) const;
 
  private:

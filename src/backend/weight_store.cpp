@@ -27,7 +27,7 @@ PackedWeights WeightStore::get_cached(const Tensor& source, std::string_view lay
                                       FunctionRef<void(std::byte*)> pack) {
   // Anything smaller is packed in less time than a file takes.
   constexpr std::size_t smallest = std::size_t{256} << 10;
-  if (!disk_ || size < smallest) return get({&source, 1}, layout, size, pack);
+  if (!disk_ || size < smallest || memory_.is_managed()) return get({&source, 1}, layout, size, pack);
   return find_or_make({&source, 1}, layout, size, [&]() -> PackedWeights {
     const Quantization& quantization = source.quantization();
     CacheKey key;
@@ -70,6 +70,7 @@ PackedWeights WeightStore::find_or_make(ir::Tensors sources, std::string_view la
 
 // Entries lie one after another in large blocks, so that a run streams through them in order, on huge pages.
 std::shared_ptr<std::byte> WeightStore::carve(std::size_t size) {
+  if (memory_.is_managed()) return memory_.allocate(size);
   size = round_up(size, memory_alignment);
   if (!block_ || size > rest_of_block_.size()) {
     constexpr std::size_t small_block = std::size_t{256} << 10;
@@ -86,6 +87,12 @@ std::shared_ptr<std::byte> WeightStore::carve(std::size_t size) {
 std::size_t WeightStore::size() const {
   const std::scoped_lock lock(mutex_);
   return size_;
+}
+
+void WeightStore::clear() {
+  const std::scoped_lock lock(mutex_);
+  entries_.clear();
+  size_ = size_after_sweep_ = 0;
 }
 
 void WeightStore::drop_orphans() {

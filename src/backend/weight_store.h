@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "backend/disk_cache.h"
+#include "backend/memory_budget.h"
 #include "core/function_ref.h"
 #include "graph/ref.h"
 
@@ -14,6 +15,8 @@ using PackedWeights = std::shared_ptr<const std::byte>;
 /// Constants in the layouts that kernels want, packed once and shared by all of a model's plans.
 class WeightStore {
  public:
+  explicit WeightStore(MemoryBudget memory = MemoryBudget()) : memory_(std::move(memory)) {}
+
   /// The `size` aligned bytes that `pack` makes from `sources`. `layout` must name the packing and everything
   /// else that it depends on. `pack` is given zeroed memory, and afterwards the sources' file pages are let
   /// go.
@@ -25,8 +28,18 @@ class WeightStore {
   PackedWeights get_cached(const Tensor& source, std::string_view layout, std::size_t size,
                            FunctionRef<void(std::byte*)> pack);
 
+  /// The same for `size` bytes that `make` puts on a device.
+  template <typename T>
+  std::shared_ptr<const T> get_object(ir::Tensors sources, std::string_view layout, std::size_t size,
+                                      FunctionRef<std::shared_ptr<const T>()> make) {
+    return std::reinterpret_pointer_cast<const T>(find_or_make(
+        sources, layout, size, [&] { return std::reinterpret_pointer_cast<const std::byte>(make()); }));
+  }
+
   /// The bytes that the store holds.
   std::size_t size() const;
+  /// Lets go of everything. Plans keep what they use.
+  void clear();
 
  private:
   /// Identifies a constant without keeping it alive: one that was folded for a single plan must die with it.
@@ -54,6 +67,7 @@ class WeightStore {
   std::shared_ptr<std::byte> carve(std::size_t size);
   void drop_orphans();
 
+  MemoryBudget memory_;
   mutable std::mutex mutex_;
   std::optional<DiskCache> disk_ = DiskCache::from_environment();
   /// By the address of the first source.

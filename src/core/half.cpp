@@ -13,9 +13,13 @@ std::uint16_t narrow(double value, int fraction_bits) {
   const int sign = std::signbit(value) ? 0x8000 : 0;
   if (std::isnan(value)) return sign | infinity | 1 << (fraction_bits - 1);
   if (std::isinf(value)) return sign | infinity;
-  const int exponent = value == 0 ? least_exponent : std::max(std::ilogb(value), least_exponent);
-  const auto significand =
-      static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+  const auto bits = std::bit_cast<std::uint64_t>(std::abs(value));
+  const int own_exponent = static_cast<int>(bits >> 52) - 1023;
+  const int exponent = std::max(own_exponent, least_exponent);
+  const int dropped = std::min(52 - fraction_bits + exponent - own_exponent, 63);
+  const std::uint64_t digits = (bits | std::uint64_t{1} << 52) << 11 >> 11;
+  const std::uint64_t rounding = (std::uint64_t{1} << (dropped - 1)) - 1 + (digits >> dropped & 1);
+  const auto significand = static_cast<int>((digits + rounding) >> dropped);
   // The significand's leading bit, and any carry from rounding, add to the exponent field.
   return sign | std::min(((exponent - least_exponent) << fraction_bits) + significand, infinity);
 }

@@ -1,9 +1,12 @@
 #include "core/thread_pool.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <system_error>
 #include <thread>
 
@@ -127,6 +130,11 @@ class alignas(memory_alignment) Worker {
 
 // Has no destructor, so workers may outlive main().
 constinit std::array<Worker, max_threads - 1> workers;
+
+// A child of a fork has none of the threads, and starts its own.
+[[maybe_unused]] const int forgets_workers = pthread_atfork(nullptr, nullptr, [] {
+  for (Worker& worker : workers) std::construct_at(&worker);
+});
 
 }  // namespace
 

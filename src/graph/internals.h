@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/device_memory.h"
 #include "graph/graph.h"
 #include "ulna/graph.h"
 
@@ -24,6 +25,18 @@ struct Internals {
     value.graph_ = std::move(graph);
     value.id_ = ref.id();
     return value;
+  }
+
+  /// Null for a tensor on the host.
+  static const DeviceMemory* device_memory(const Tensor& tensor) {
+    return tensor.on_device_ ? static_cast<const DeviceMemory*>(tensor.owner_.get()) : nullptr;
+  }
+  static Tensor wrap(TensorType type, std::shared_ptr<const DeviceMemory> memory) {
+    Tensor tensor;
+    tensor.type_ = std::move(type);
+    tensor.owner_ = std::move(memory);
+    tensor.exists_ = tensor.on_device_ = true;
+    return tensor;
   }
 
   static auto& impl(const std::same_as<Session> auto& session) { return *session.impl_; }

@@ -96,7 +96,7 @@ class LoopProgram final : public Program {
     std::vector<Tensor> arguments(inputs.begin() + 1, inputs.end());
     std::vector<Stack> stacks = empty_stacks_;
     for (std::int64_t turn = 0; go_on && turn < most_turns; ++turn) {
-      if (workspace.stop.stop_requested()) fail(ErrorKind::limit, "the run was stopped");
+      workspace.stop.check();
       arguments[0] = Tensor({}, Ints{turn});
       const std::vector<Tensor> results = body_.call(arguments, workspace);
       go_on = single_value(results[0]) != 0;

@@ -31,7 +31,7 @@ constexpr std::array built_ins{
 }  // namespace
 
 runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<backend::Backend>> own)
-    : options_(std::move(options)) {
+    : options_(std::move(options)), memory_(options_.memory_limit, options_.allocator), weights_(memory_) {
   require_argument(options_.threads >= 0, "the number of threads cannot be {}", options_.threads);
   require_argument(!options_.backends.empty(), "at least one backend must be named");
   options_.threads = unstable::threads_for(options_);
@@ -51,6 +51,24 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
   for (const BuiltIn& built_in : built_ins) {
     if (std::ranges::count(options_.backends, built_in.name) == 0) backends_.push_back(built_in.make());
   }
+}
+
+bool runtime::Environment::try_going_lean() const {
+  if (!memory_.is_limited() || lean_.exchange(true)) return false;
+  weights_.clear();
+  log(Severity::info, "the memory limit is tight, so leaner kernels are used");
+  return true;
+}
+
+void runtime::Environment::log(Severity severity, const std::string& message) const {
+  if (!options_.log) return;
+  if (severity == Severity::warning) {
+    // Messages can name shapes, of which there may be no end.
+    constexpr std::size_t most_warnings = 1000;
+    const std::scoped_lock lock(mutex_);
+    if (warnings_.size() == most_warnings || !warnings_.insert(message).second) return;
+  }
+  options_.log(severity, message);
 }
 
 int unstable::threads_for(const Options& options) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "ulna/session.h"
+#include "ulna/options.h"
 
 namespace ulna::runtime {
 
@@ -16,13 +16,24 @@ class Environment {
   /// In order of preference. The user's come first, and the last resort is the reference.
   std::span<const std::unique_ptr<backend::Backend>> backends() const { return backends_; }
   bool is_fallback(std::size_t backend) const { return backend >= named_backends_; }
+  const backend::MemoryBudget& memory() const { return memory_; }
   backend::WeightStore& weights() const { return weights_; }
+  backend::CompileContext compile_context() const { return {options_, weights_, lean_}; }
+
+  /// Has later compiles spare memory. False if they do already, or if there is no limit to meet.
+  bool try_going_lean() const;
+  /// Tells the user's log. A warning is given once, however many plans it holds for.
+  void log(Severity severity, const std::string& message) const;
 
  private:
   Options options_;
   std::vector<std::unique_ptr<backend::Backend>> backends_;
   std::size_t named_backends_ = 0;
+  backend::MemoryBudget memory_;
   mutable backend::WeightStore weights_;
+  mutable std::atomic<bool> lean_ = false;
+  mutable std::mutex mutex_;
+  mutable std::set<std::string> warnings_;
 };
 
 }  // namespace ulna::runtime

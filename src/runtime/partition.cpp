@@ -79,13 +79,20 @@ class Partitioner {
 
   void check_strictness() const {
     if (!environment_.options().strict) return;
-    std::set<std::string> problems;
+    std::map<std::string, std::set<std::string>> nodes_by_reason;
     for (const Placement& placement : placements_) {
-      if (!environment_.is_fallback(placement.backend)) continue;
-      problems.insert(text("\n  {}: {}", placement.node->label(), join(placement.refusals, "; ")));
+      if (environment_.is_fallback(placement.backend))
+        nodes_by_reason[join(placement.refusals, "; ")].insert(placement.node->label());
+    }
+    std::string problems;
+    for (const auto& [reason, nodes] : nodes_by_reason) {
+      constexpr std::size_t most_named = 8;
+      problems +=
+          text("\n  {}{}: {}", join(nodes | std::views::take(most_named)),
+               nodes.size() > most_named ? text(" and {} more", nodes.size() - most_named) : "", reason);
     }
     require_supported(problems.empty(), "strict mode forbids falling back, which these nodes would:{}",
-                      join(problems, ""));
+                      problems);
   }
 
   /// True if a backend can be given the graph as it is, which spares a new shape much of its cost.
@@ -106,7 +113,7 @@ class Partitioner {
           .fallback_reason = environment_.is_fallback(leader.backend) ? join(leader.refusals, "; ") : "",
           .inputs = std::move(inputs),
           .outputs = std::move(outputs),
-          .executable = backend_of(leader).compile(graph, {environment_.options(), environment_.weights()})};
+          .executable = backend_of(leader).compile(graph, environment_.compile_context())};
     };
     if (is_whole_graph(first, end)) {
       std::vector<ir::ValueId> outputs(graph_.outputs().size());
@@ -116,6 +123,10 @@ class Partitioner {
     std::vector<const ir::Node*> nodes;
     for (std::size_t i = first; i < end; ++i) nodes.push_back(placements_[i].node);
     ir::Piece piece = extract(graph_, nodes, [&](ir::ValueId value) { return last_use_[value] >= end; });
+    if (!environment_.options().strict && nodes.size() < placements_.size()) {
+      const backend::Support worth = backend_of(leader).is_worth_taking(piece.graph);
+      require_supported(static_cast<bool>(worth), "{}", worth.refusal);
+    }
     return part(piece.graph, std::move(piece.inputs), std::move(piece.outputs));
   }
 

@@ -1,9 +1,11 @@
 #include "runtime/plan.h"
 
-#include "core/memory.h"
+#include "graph/internals.h"
 
 namespace ulna::runtime {
 namespace {
+
+using Region = backend::Location::Region;
 
 class PartListener final : public backend::StepListener {
  public:
@@ -20,9 +22,27 @@ class PartListener final : public backend::StepListener {
   const Part& part_;
 };
 
+void log_parts(std::span<const Part> parts, const Environment& environment) {
+  for (const Part& part : parts) {
+    const backend::Description& description = part.executable->describe();
+    environment.log(Severity::debug,
+                    text("compiled {} steps for {}", description.steps.size(), part.backend));
+    for (const std::string& note : description.notes) environment.log(Severity::warning, note);
+    if (part.fallback_reason.empty()) continue;
+    const auto named =
+        std::ranges::find_if(description.steps, [](const auto& step) { return step.origins != nullptr; });
+    environment.log(Severity::warning, text("{} back to {}; {}",
+                                            named == description.steps.end()
+                                                ? "nodes fall"
+                                                : text("from {} on, nodes fall", named->origins->front()),
+                                            part.backend, part.fallback_reason));
+  }
+}
+
 }  // namespace
 
-Plan::Plan(const ir::Graph& graph, const Environment& environment) : parts_(partition(graph, environment)) {
+Plan::Plan(const ir::Graph& graph, const Environment& environment)
+    : memory_(environment.memory()), parts_(partition(graph, environment)) {
   backend::StoragePlanner storage(graph);
   std::vector<ir::ValueId> workspaces;
   for (std::size_t step = 0; step < parts_.size(); ++step) {
@@ -30,7 +50,11 @@ Plan::Plan(const ir::Graph& graph, const Environment& environment) : parts_(part
     for (const ir::ValueId output : parts_[step].outputs) storage.touch(output, step);
     workspaces.push_back(storage.add_scratch(parts_[step].executable->describe().workspace_size, step));
   }
-  workspace_size_ = storage.finish();
+  std::vector<backend::StepInfo> usage(parts_.size());
+  workspace_size_ = storage.finish(environment.options().arena_planner, usage);
+  memory_.require_room(environment.weights().size() + workspace_size_,
+                       "the packed weights and one workspace");
+  if (environment.options().log) log_parts(parts_, environment);
 
   for (std::size_t step = 0; step < parts_.size(); ++step) {
     Binding& binding = bindings_.emplace_back();
@@ -38,50 +62,89 @@ Plan::Plan(const ir::Graph& graph, const Environment& environment) : parts_(part
     for (const ir::ValueId output : parts_[step].outputs)
       binding.operands.push_back(storage.location(output));
     binding.workspace = storage.location(workspaces[step]);
+    binding.bytes_beside = usage[step].live_bytes - parts_[step].executable->describe().workspace_size;
     most_operands_ = std::max(most_operands_, binding.operands.size());
   }
   for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
     const ir::ValueId value = graph.outputs()[i].value;
     output_types_.push_back(graph.type(value));
     const backend::Location location = storage.location(value);
-    if (location.region == backend::Location::Region::output && location.index == i) continue;
+    if (location.region == Region::output && location.index == i) continue;
     copies_.push_back({location, i});
     copied_constants_.push_back(graph.value(value).constant);
   }
 }
 
-void Plan::run(ir::Tensors inputs, ir::Tensors outputs, Workspace& workspace) const {
-  if (workspace.arena_size < workspace_size_) {
-    // Shapes that have grown once tend to go on growing. What is not used is never touched.
-    const std::size_t size = std::max(workspace_size_, 2 * workspace.arena_size);
-    workspace.arena = nullptr;
-    workspace.arena_size = 0;
-    workspace.arena = allocate(size);
-    workspace.arena_size = size;
+bool Plan::works_in_place(Region region, std::size_t index, const DeviceMemory& memory) const {
+  const auto is_port = [&](const backend::Location& place) {
+    return place.region == region && place.index == index;
+  };
+  for (std::size_t step = 0; step < parts_.size(); ++step) {
+    if (std::ranges::any_of(bindings_[step].operands, is_port) && !parts_[step].executable->takes(memory))
+      return false;
   }
+  return std::ranges::none_of(copies_, [&](const Copy& copy) {
+    return is_port(copy.from) || (region == Region::output && copy.output == index);
+  });
+}
+
+void Plan::grow(Workspace& workspace) const {
+  // Shapes that have grown once tend to go on growing. What is not used is never touched.
+  const std::size_t size = std::max(workspace_size_, memory_.is_managed() ? 0 : 2 * workspace.arena_size);
+  workspace.arena = nullptr;
+  workspace.arena_size = 0;
+  workspace.arena = memory_.allocate(size);
+  workspace.arena_size = size;
+}
+
+void Plan::run(ir::Tensors inputs, ir::Tensors outputs, Workspace& workspace) const {
+  if (workspace.arena_size < workspace_size_) grow(workspace);
   const std::size_t ports = inputs.size() + outputs.size();
   if (workspace.buffers.size() < ports + most_operands_) workspace.buffers.resize(ports + most_operands_);
   const std::span buffers(workspace.buffers);
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    buffers[i] = {const_cast<std::byte*>(inputs[i].bytes().data())};
+
+  std::vector<Tensor> host_copies;
+  const auto buffer_for = [&](const Tensor& tensor, Region region, std::size_t index) -> backend::Buffer {
+    const DeviceMemory* memory = Internals::device_memory(tensor);
+    if (memory == nullptr)
+      return {region == Region::input ? const_cast<std::byte*>(tensor.bytes().data())
+                                      : tensor.mutable_bytes().data()};
+    if (works_in_place(region, index, *memory)) return {.device = memory};
+    const std::span copy = host_copies.emplace_back(memory_.tensor(tensor.type())).mutable_bytes();
+    if (region == Region::input) memory->read(copy);
+    return {copy.data()};
+  };
+  for (std::size_t i = 0; i < inputs.size(); ++i) buffers[i] = buffer_for(inputs[i], Region::input, i);
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    buffers[inputs.size() + i] = {outputs[i].mutable_bytes().data()};
+    buffers[inputs.size() + i] = buffer_for(outputs[i], Region::output, i);
+
   const backend::RunContext whole{workspace.arena.get(), buffers.first(inputs.size()),
                                   buffers.subspan(inputs.size(), outputs.size()), workspace.stop};
+  run_parts(whole, buffers.subspan(ports), workspace.tracer);
+  for (const Copy& copy : copies_)
+    std::copy_n(copy.from.resolve(whole), output_types_[copy.output].byte_size(),
+                whole.outputs[copy.output].data);
+  for (std::size_t i = 0; !host_copies.empty() && i < outputs.size(); ++i) {
+    if (outputs[i].is_on_device() && whole.outputs[i].device == nullptr)
+      Internals::device_memory(outputs[i])->write({whole.outputs[i].data, output_types_[i].byte_size()});
+  }
+}
 
+void Plan::run_parts(const backend::RunContext& whole, std::span<backend::Buffer> spare,
+                     Tracer* tracer) const {
   for (std::size_t step = 0; step < parts_.size(); ++step) {
     const Part& part = parts_[step];
     const Binding& binding = bindings_[step];
-    const std::span operands = buffers.subspan(ports, binding.operands.size());
-    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = {binding.operands[i].resolve(whole)};
-    PartListener listener(workspace.tracer, *this, part);
+    const std::span operands = spare.first(binding.operands.size());
+    std::ranges::transform(binding.operands, operands.begin(), [&](const backend::Location& place) {
+      if (place.region == Region::input) return whole.inputs[place.index];
+      return place.region == Region::output ? whole.outputs[place.index]
+                                            : backend::Buffer{place.resolve(whole)};
+    });
+    PartListener listener(tracer, *this, part);
     part.executable->run({binding.workspace.resolve(whole), operands.first(part.inputs.size()),
-                          operands.last(part.outputs.size()), workspace.stop,
-                          workspace.tracer != nullptr ? &listener : nullptr});
-  }
-  for (const Copy& copy : copies_) {
-    std::copy_n(copy.from.resolve(whole), outputs[copy.output].bytes().size(),
-                whole.outputs[copy.output].data);
+                          operands.last(part.outputs.size()), whole.stop,
+                          tracer != nullptr ? &listener : nullptr});
   }
 }
 

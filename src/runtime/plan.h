@@ -19,7 +19,7 @@ struct Workspace {
   std::shared_ptr<std::byte> arena;
   std::size_t arena_size = 0;
   std::vector<backend::Buffer> buffers;
-  std::stop_token stop;
+  backend::Stop stop;
   Tracer* tracer = nullptr;
 };
 
@@ -32,7 +32,12 @@ class Plan : public std::enable_shared_from_this<Plan> {
   std::span<const Part> parts() const { return parts_; }
   std::size_t workspace_size() const { return workspace_size_; }
 
-  /// The tensors must be of the graph's types. Allocates nothing once `workspace` has grown to suit.
+  /// The workspace that holds values between parts while this one runs.
+  std::size_t bytes_beside(const Part& part) const { return bindings_[&part - parts_.data()].bytes_beside; }
+  const backend::MemoryBudget& memory() const { return memory_; }
+
+  /// The tensors must be of the graph's types. Allocates nothing once `workspace` has grown to suit, unless a
+  /// tensor is on a device where no part can use it.
   void run(ir::Tensors inputs, ir::Tensors outputs, Workspace& workspace) const;
 
  private:
@@ -40,6 +45,7 @@ class Plan : public std::enable_shared_from_this<Plan> {
   struct Binding {
     std::vector<backend::Location> operands;
     backend::Location workspace;
+    std::size_t bytes_beside = 0;
   };
   /// An output that no part writes in place: an input, a constant, or a second name for another output.
   struct Copy {
@@ -47,6 +53,11 @@ class Plan : public std::enable_shared_from_this<Plan> {
     std::size_t output;
   };
 
+  bool works_in_place(backend::Location::Region region, std::size_t index, const DeviceMemory& memory) const;
+  void grow(Workspace& workspace) const;
+  void run_parts(const backend::RunContext& whole, std::span<backend::Buffer> spare, Tracer* tracer) const;
+
+  backend::MemoryBudget memory_;
   ir::Types output_types_;
   std::vector<Part> parts_;
   std::vector<Binding> bindings_;

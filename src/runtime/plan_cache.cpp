@@ -54,7 +54,17 @@ std::shared_ptr<const Plan> PlanCache::compile(ir::Tensors inputs, const ir::Typ
   for (std::size_t i = 0; i < types.size(); ++i) {
     if (deciding_[i]) known[i] = Tensor::copy_of(types[i], inputs[i].bytes());
   }
-  return std::make_shared<const Plan>(passes::specialise(graph_, types, known), environment_);
+  const ir::Graph specialised = passes::specialise(graph_, types, known);
+  try {
+    return std::make_shared<const Plan>(specialised, environment_);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::limit || !environment_.try_going_lean()) throw;
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    entries_.clear();
+  }
+  return std::make_shared<const Plan>(specialised, environment_);
 }
 
 std::shared_ptr<const Plan> PlanCache::plan_for(ir::Tensors inputs) const {

@@ -1,6 +1,5 @@
 #include "runtime/program.h"
 
-#include "core/memory.h"
 #include "graph/copier.h"
 #include "runtime/control_flow.h"
 #include "runtime/stages.h"
@@ -114,7 +113,7 @@ class StagedProgram final : public Program {
 std::vector<Tensor> run_plan(const Plan& plan, ir::Tensors inputs, Workspace& workspace) {
   std::vector<Tensor> outputs;
   outputs.reserve(plan.output_types().size());
-  for (const TensorType& type : plan.output_types()) outputs.push_back(uninitialised_tensor(type));
+  for (const TensorType& type : plan.output_types()) outputs.push_back(plan.memory().result(type));
   plan.run(inputs, outputs, workspace);
   return outputs;
 }

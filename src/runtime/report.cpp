@@ -33,7 +33,10 @@ class Recorder final : public runtime::Tracer {
       std::ranges::sort(step.seconds);
       report.steps.push_back({std::string(step.part->backend), info.kernel, std::move(nodes),
                               step.part->fallback_reason, info.operations, info.integer, info.bytes,
-                              step.seconds[runs_ / 2]});
+                              step.seconds[runs_ / 2],
+                              info.live_bytes + step.plan->bytes_beside(*step.part)});
+      report.device_workspace_bytes =
+          std::max(report.device_workspace_bytes, step.part->executable->describe().device_workspace_size);
       report.workspace_bytes = std::max(report.workspace_bytes, step.plan->workspace_size());
     }
     report.weight_bytes = environment.weights().size();

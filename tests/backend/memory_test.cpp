@@ -8,8 +8,8 @@ namespace {
 TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   for (int seed = 0; seed < 50; ++seed) {
     RandomModel random(seed);
-    std::vector<backend::Lifetime> buffers(60);
-    for (backend::Lifetime& buffer : buffers) {
+    std::vector<Lifetime> buffers(60);
+    for (Lifetime& buffer : buffers) {
       buffer.size = random.between(1, 5000);
       buffer.first_step = random.between(0, 50);
       buffer.last_step = buffer.first_step + random.between(0, 20);
@@ -29,7 +29,7 @@ TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
 }
 
 TEST(Arena, AChainNeedsRoomForTwo) {
-  std::vector<backend::Lifetime> chain(100);
+  std::vector<Lifetime> chain(100);
   for (std::size_t step = 0; step < chain.size(); ++step) chain[step] = {1024, step, step + 1};
   EXPECT_EQ(backend::plan_arena(chain).size, 2048);
 }

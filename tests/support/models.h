@@ -7,6 +7,7 @@
 
 #include "ops/common.h"
 #include "runtime/program.h"
+#include "ulna/session.h"
 
 namespace ulna::testing {
 

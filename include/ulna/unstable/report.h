@@ -32,12 +32,16 @@ struct StepReport {
   std::int64_t bytes = 0;
   /// The time in one run. Only `profile` fills it in.
   double seconds = 0;
+  /// How much of the workspace is in use meanwhile.
+  std::size_t live_bytes = 0;
 };
 
 struct PlanReport {
   std::vector<StepReport> steps;
   /// Memory that each concurrent run needs, beside its inputs and outputs.
   std::size_t workspace_bytes = 0;
+  /// The same on a GPU, where all runs share it.
+  std::size_t device_workspace_bytes = 0;
   /// Packed weights, which all runs share.
   std::size_t weight_bytes = 0;
   /// Things that the user should know, such as an option that had no effect.

@@ -5,7 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/memory.h"
 #include "ops/requantize.h"
-#include "ulna/session.h"
+#include "ulna/options.h"
 
 namespace ulna::cpu {
 namespace {
@@ -48,6 +48,8 @@ Lowering::Lowering(const ir::Graph& graph, const Kernels& kernels, const backend
     : graph(graph),
       kernels(kernels),
       weights(context.weights),
+      lean(context.lean),
+      arena_planner_(context.options.arena_planner),
       threads_(context.options.threads),
       pieces_per_thread_(pieces_per_thread),
       uses_(graph.count_uses()),
@@ -232,7 +234,7 @@ std::unique_ptr<const backend::Executable> Lowering::finish() {
     if (is_flipped(output.value))
       add_flip(slots_[output.value], output.value, graph.type(output.value).byte_size());
   }
-  description_.workspace_size = storage_.finish();
+  description_.workspace_size = storage_.finish(arena_planner_, description_.steps);
   std::vector<BoundStep> bound;
   bound.reserve(steps_.size());
   for (std::size_t i = 0; i < steps_.size(); ++i) {

@@ -91,6 +91,8 @@ class Lowering {
   const ir::Graph& graph;
   const Kernels& kernels;
   backend::WeightStore& weights;
+  /// Memory is short.
+  const bool lean;
 
   /// A value's type as steps find it in memory. Quantized bytes all have the kernels' signedness, with their
   /// zero points moved to match, which changes no result; they are flipped only where they enter or leave the
@@ -147,6 +149,7 @@ class Lowering {
   /// Where steps read and write a value, which for an input, output or constant may be a converted copy.
   ir::ValueId slot(ir::ValueId value);
 
+  const ArenaPlanner& arena_planner_;
   int threads_;
   int pieces_per_thread_;
   std::optional<Word> reduced_word_;

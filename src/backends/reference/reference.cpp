@@ -1,20 +1,21 @@
 #include "backends/reference/reference.h"
 
 #include "backend/storage.h"
+#include "ulna/options.h"
 
 namespace ulna::reference {
 namespace {
 
 class Executable final : public backend::Executable {
  public:
-  explicit Executable(const ir::Graph& graph) : graph_(graph), storage_(graph) {
+  Executable(const ir::Graph& graph, const ArenaPlanner& planner) : graph_(graph), storage_(graph) {
     for (const ir::Node& node : graph.nodes()) {
       const std::size_t step = description_.steps.size();
       for (const ir::ValueId input : node.inputs) storage_.touch(input, step);
       for (const ir::ValueId output : node.outputs) storage_.touch(output, step);
       description_.steps.push_back(backend::describe_node(graph, node, std::string(node.op.name())));
     }
-    description_.workspace_size = storage_.finish();
+    description_.workspace_size = storage_.finish(planner, description_.steps);
   }
 
   const backend::Description& describe() const override { return description_; }
@@ -57,8 +58,8 @@ class Backend final : public backend::Backend {
   }
 
   std::unique_ptr<const backend::Executable> compile(const ir::Graph& graph,
-                                                     const backend::CompileContext&) const override {
-    return std::make_unique<Executable>(graph);
+                                                     const backend::CompileContext& context) const override {
+    return std::make_unique<Executable>(graph, context.options.arena_planner);
   }
 };
 

@@ -256,6 +256,8 @@ bool try_lower_winograd(Lowering& lowering, const Fusion& fusion, const Geometry
     return slide.size == 3 && slide.stride == 1 && slide.dilation == 1;
   };
   const bool integers = is_byte(product.x.dtype) && is_byte(product.result.dtype);
+  // Transformed filters are up to four times as large.
+  if (lowering.lean) return false;
   if (!suits(geometry.y) || !suits(geometry.x) || (!integers && !is_f32(product.x))) return false;
   const Size outputs = choose_outputs(lowering, geometry, product, matrix, integers);
   if (outputs == 1) return false;

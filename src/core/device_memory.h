@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace ulna {
+
+/// The elements of a tensor that the host cannot address. Both calls return when the copy is done.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+  virtual void read(std::span<std::byte> to) const = 0;
+  virtual void write(std::span<const std::byte> from) const = 0;
+  virtual bool overlaps(const DeviceMemory& other) const = 0;
+};
+
+}  // namespace ulna

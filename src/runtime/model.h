@@ -1,0 +1,55 @@
+#pragma once
+
+#include "runtime/program.h"
+#include "ulna/graph.h"
+
+namespace ulna::runtime {
+
+/// What a session shares with its clones: all but the state.
+class Model {
+ public:
+  Model(const ir::Graph& graph, const Options& options);
+
+  /// Lends a workspace for as long as it lives.
+  class Loan {
+   public:
+    explicit Loan(const Model& model);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+
+    Workspace& operator*() { return held_.front(); }
+
+   private:
+    const Model& model_;
+    std::list<Workspace> held_;
+  };
+
+  /// Throw unless the tensors suit the model's visible inputs, or outputs of these very types.
+  void check_inputs(ir::Tensors tensors) const;
+  void check_outputs(std::span<const TensorType> types, ir::Tensors given_inputs, ir::Tensors tensors) const;
+
+  struct Observed {
+    std::string node;
+    std::string value;
+  };
+
+  const Environment environment;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Observed> observed;
+  std::vector<Tensor> first_state;
+  /// What the graph declares for its state, which may be open.
+  std::vector<Shape> state_shapes;
+  /// Takes the inputs and then the state. Gives the outputs, what is observed, and the state.
+  std::unique_ptr<const Program> program;
+
+ private:
+  void prepare(const ir::Graph& graph);
+
+  mutable std::mutex mutex_;
+  /// A list, so that lending and returning allocate nothing.
+  mutable std::list<Workspace> idle_workspaces_;
+};
+
+}  // namespace ulna::runtime
