@@ -29,6 +29,7 @@ struct Arguments {
 
   std::filesystem::path output_dir;
   std::filesystem::path labels;
+  std::filesystem::path converted;
   /// 0 leaves the choice to the command, for both.
   int top = 0;
   int runs = 0;

@@ -57,6 +57,11 @@ struct ProfileResult {
   double bandwidth_share(const unstable::StepReport& step) const;
 };
 
+struct ConvertResult {
+  std::filesystem::path file;
+  std::size_t bytes = 0;
+};
+
 struct DevicesResult {
   std::vector<unstable::BackendReport> backends;
   int threads = 0;
@@ -67,18 +72,21 @@ RunResult run(const Arguments& arguments);
 BenchResult bench(const Arguments& arguments);
 InspectResult inspect(const Arguments& arguments);
 ProfileResult profile(const Arguments& arguments);
+ConvertResult convert(const Arguments& arguments);
 DevicesResult devices(const Arguments& arguments);
 
 void print_text(const RunResult& result);
 void print_text(const BenchResult& result);
 void print_text(const InspectResult& result);
 void print_text(const ProfileResult& result);
+void print_text(const ConvertResult& result);
 void print_text(const DevicesResult& result);
 
 void print_json(const RunResult& result);
 void print_json(const BenchResult& result);
 void print_json(const InspectResult& result);
 void print_json(const ProfileResult& result);
+void print_json(const ConvertResult& result);
 void print_json(const DevicesResult& result);
 
 }  // namespace ulna::cli

@@ -131,6 +131,10 @@ void print_json(const ProfileResult& result) {
   print(json);
 }
 
+void print_json(const ConvertResult& result) {
+  print({{"file", result.file.string()}, {"bytes", result.bytes}});
+}
+
 void print_json(const DevicesResult& result) {
   Json json = {{"backends", describe(result.backends)}, {"threads", result.threads}};
   if (result.limits) json["limits"] = describe(*result.limits);

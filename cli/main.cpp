@@ -45,8 +45,7 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>
 
 CLI::Validator at_least(int least) { return CLI::Range(least, 1'000'000'000).description(""); }
 
-void add_model_options(CLI::App& command, Arguments& arguments) {
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->required()->type_name("");
+void add_session_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--backend", arguments.session.backends, "Backends in order of preference (default cpu)")
       ->type_name("A[,B...]");
   command
@@ -65,6 +64,10 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       ->check(CLI::IsMember({"fp32", "fp16", "bf16"}).description(""))
       ->type_name("fp32|fp16|bf16");
   command.add_flag("--strict", arguments.session.strict, "Fail rather than fall back to another backend");
+}
+
+void add_load_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->required()->type_name("");
   command
       .add_option_function<std::vector<std::string>>(
           "--shape",
@@ -79,6 +82,11 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       ->type_name("NAME=1x3x224x224");
   command.add_option("--signature", arguments.load.signature, "Which signature of a TFLite model to load")
       ->type_name("NAME");
+}
+
+void add_model_options(CLI::App& command, Arguments& arguments) {
+  add_load_options(command, arguments);
+  add_session_options(command, arguments);
 }
 
 void add_input_options(CLI::App& command, Arguments& arguments) {
@@ -139,6 +147,14 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                   {"ulna inspect mobilenet.tflite", "ulna inspect bert.onnx --plan --shape ids=1x128"});
   add_model_options(inspecting, arguments);
   inspecting.add_flag("--plan", arguments.plan, "Also show what runs where and why, and the memory needed");
+
+  CLI::App& converting = add_command(app, arguments, "convert", convert, "Write a model in another format",
+                                     {"ulna convert mobilenet.tflite mobilenet.tosa",
+                                      "ulna convert yunet.onnx y.tosa --shape input=1x3x64x64"});
+  add_load_options(converting, arguments);
+  converting.add_option("OUT", arguments.converted, "The file to write, whose ending names the format")
+      ->required()
+      ->type_name("");
 
   add_command(app, arguments, "devices", devices, "List backends and instruction sets",
               {"ulna devices", "ULNA_CPU_ISA=avx2 ulna devices --limits"})
