@@ -1,5 +1,6 @@
 #include "ulna/unstable/convert.h"
 
+#include "formats/tosa/tosa.h"
 #include "graph/internals.h"
 #include "passes/passes.h"
 
@@ -15,7 +16,9 @@ struct Writer {
 };
 
 const Writer& writer_for(std::string_view ending) {
-  static const std::vector<Writer> writers = {};
+  static const std::vector<Writer> writers = {
+      {".tosa", tosa::write},
+  };
   std::string lowered(ending);
   for (char& letter : lowered) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   const auto found = std::ranges::find(writers, lowered, &Writer::ending);
