@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/isa.h"
 #include "backends/reference/reference.h"
+#include "backends/tosa/backend.h"
 #include "core/cpus.h"
 #include "ulna/unstable/report.h"
 
@@ -14,6 +15,7 @@ struct BuiltIn {
   std::string_view description;
   std::unique_ptr<backend::Backend> (*make)();
   void (*add_variants)(unstable::BackendReport& report) = nullptr;
+  bool is_fallback = true;
 };
 
 /// In the order in which nodes fall back.
@@ -26,6 +28,10 @@ constexpr std::array built_ins{
               report.chosen_variant = cpu::chosen_kernels().isa;
             }},
     BuiltIn{"reference", "plain loops that define each operator", reference::make_backend},
+    BuiltIn{
+        "tosa", "Arm's TOSA reference model", tosa::make_backend,
+        [](unstable::BackendReport& report) { report.description += ", " + tosa::describe_installation(); },
+        false},
 };
 
 }  // namespace
@@ -49,7 +55,8 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
   }
   named_backends_ = backends_.size();
   for (const BuiltIn& built_in : built_ins) {
-    if (std::ranges::count(options_.backends, built_in.name) == 0) backends_.push_back(built_in.make());
+    if (built_in.is_fallback && std::ranges::count(options_.backends, built_in.name) == 0)
+      backends_.push_back(built_in.make());
   }
 }
 
