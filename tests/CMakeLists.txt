@@ -5,14 +5,21 @@ target_include_directories(ulna_googletest SYSTEM PUBLIC ${ULNA_GOOGLETEST_DIR}/
 target_compile_options(ulna_googletest PUBLIC -O1)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+# TOSA files are the same from every machine, so emulating their tests would show nothing.
+if(CMAKE_CROSSCOMPILING)
+  list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$)
+endif()
 add_executable(ulna_tests ${test_sources})
 target_include_directories(ulna_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ulna_tests PRIVATE ulna::ulna ulna_internal ulna_googletest)
 target_precompile_headers(ulna_tests PRIVATE support/models.h)
 
+# The program itself starts ten times sooner than the script that pip puts in front of it.
+file(GLOB tosa_tools ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/tosa_tools/bin)
+
 include(GoogleTest)
 gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     PROPERTIES ENVIRONMENT ULNA_CACHE=off)
+                     PROPERTIES ENVIRONMENT ULNA_CACHE=off ENVIRONMENT_MODIFICATION PATH=path_list_append:${tosa_tools})
 
 # The tests above run on the oldest core. Each of these checks what it chooses, and runs the kernels that it adds.
 if(CMAKE_CROSSCOMPILING_EMULATOR)
