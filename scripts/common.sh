@@ -23,7 +23,7 @@ need_packages() {
 
 need_compiler() {
   need_packages g++ cmake ninja-build ccache flatbuffers-compiler libflatbuffers-dev libprotozero-dev libfmt-dev \
-    nlohmann-json3-dev libcli11-dev libstb-dev libxxhash-dev
+    nlohmann-json3-dev libcli11-dev libstb-dev libxxhash-dev opencl-c-headers
 }
 
 # need_environment FOLDER REQUIREMENTS [PIP OPTION...] keeps a virtual environment in step with its list.
@@ -38,7 +38,7 @@ need_environment() {
 
 need_test_tools() {
   need_compiler
-  need_packages googletest
+  need_packages googletest ocl-icd-libopencl1 pocl-opencl-icd oclgrind
   need_environment .venv requirements/dev.txt --no-deps
 }
 

@@ -28,7 +28,7 @@ add_library(ulna::ulna ALIAS ulna)
 target_include_directories(ulna PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(ulna PUBLIC cxx_std_20)
 target_compile_options(ulna PRIVATE -fno-semantic-interposition)
-target_link_libraries(ulna PRIVATE $<BUILD_INTERFACE:ulna_internal> Threads::Threads)
+target_link_libraries(ulna PRIVATE $<BUILD_INTERFACE:ulna_internal> Threads::Threads ${CMAKE_DL_LIBS})
 # Nearly every source includes these, and reading them is most of its compile time.
 target_precompile_headers(ulna PRIVATE <chrono> <cmath> <filesystem> <functional> <mutex> <numeric> <stop_token>
                           <unordered_map> ops/common.h)
@@ -41,5 +41,11 @@ file(GLOB_RECURSE makers CONFIGURE_DEPENDS backend/* backends/* core/*)
 add_custom_command(OUTPUT ${generated}/source_hash.h DEPENDS ${makers} VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-DFILES=${makers}" -DOUTPUT=${generated}/source_hash.h
                            -P ${PROJECT_SOURCE_DIR}/cmake/source_hash.cmake)
-add_custom_target(ulna_generated DEPENDS ${schema_headers} ${generated}/source_hash.h)
+
+file(GLOB templates CONFIGURE_DEPENDS backends/opencl/kernels/*.cl)
+set(templates_header ${generated}/backends/opencl/templates.h)
+add_custom_command(OUTPUT ${templates_header} DEPENDS ${templates} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} "-DFILES=${templates}" -DOUTPUT=${templates_header}
+                           -P ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake)
+add_custom_target(ulna_generated DEPENDS ${schema_headers} ${generated}/source_hash.h ${templates_header})
 add_dependencies(ulna ulna_generated)

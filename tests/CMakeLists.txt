@@ -5,9 +5,9 @@ target_include_directories(ulna_googletest SYSTEM PUBLIC ${ULNA_GOOGLETEST_DIR}/
 target_compile_options(ulna_googletest PUBLIC -O1)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-# TOSA files are the same from every machine, so emulating their tests would show nothing.
+# TOSA files and OpenCL sources are the same from every machine, so emulating their tests would show nothing.
 if(CMAKE_CROSSCOMPILING)
-  list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$)
+  list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$|/opencl/)
 endif()
 add_executable(ulna_tests ${test_sources})
 target_include_directories(ulna_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

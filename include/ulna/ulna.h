@@ -4,6 +4,7 @@
 #include "ulna/error.h"      // IWYU pragma: export
 #include "ulna/graph.h"      // IWYU pragma: export
 #include "ulna/load.h"       // IWYU pragma: export
+#include "ulna/opencl.h"     // IWYU pragma: export
 #include "ulna/operators.h"  // IWYU pragma: export
 #include "ulna/options.h"    // IWYU pragma: export
 #include "ulna/session.h"    // IWYU pragma: export

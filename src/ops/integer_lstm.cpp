@@ -106,11 +106,6 @@ class GateSum {
   Multiplier norm_multiplier_;
 };
 
-std::int64_t clipped(std::int64_t stored, float clip, float scale) {
-  const auto limit = static_cast<std::int64_t>(std::min(clip / scale, 32767.0F));
-  return limit > 0 ? std::clamp(stored, -limit, limit) : stored;
-}
-
 /// One step in time. x and the state are given less their zero points.
 class Step {
  public:
@@ -145,8 +140,8 @@ class Step {
           unit_.hidden(hidden[i], fixed_point::tanh(cell[i], unit_.cell_integer_bits())) - hidden_zero;
     const std::int64_t zero = state_.zero_point();
     for (std::size_t i = 0; i < state.size(); ++i) {
-      const std::int64_t stored = projection_ ? clipped(saturate((*projection_)(i, hidden) + zero, 8),
-                                                        op_.projection_clip, state_.scale())
+      const std::int64_t stored = projection_ ? clip_stored(saturate((*projection_)(i, hidden) + zero, 8),
+                                                            op_.projection_clip, state_.scale())
                                               : hidden[i] + hidden_zero;
       state[i] = stored - zero;
     }
@@ -174,10 +169,15 @@ void require_optional(Ref operand, DType dtype, const Shape& shape) {
 
 }  // namespace
 
+std::int64_t clip_stored(std::int64_t stored, float clip, float scale) {
+  const auto limit = static_cast<std::int64_t>(std::min(clip / scale, 32767.0F));
+  return limit > 0 ? std::clamp(stored, -limit, limit) : stored;
+}
+
 IntegerLstmUnit::IntegerLstmUnit(const IntegerLstm& op, const Quantization& cell)
     : cell_bits_(integer_bits_of(cell)),
-      least_cell_(clipped(-32768, op.cell_clip, cell.scale())),
-      greatest_cell_(clipped(32767, op.cell_clip, cell.scale())),
+      least_cell_(clip_stored(-32768, op.cell_clip, cell.scale())),
+      greatest_cell_(clip_stored(32767, op.cell_clip, cell.scale())),
       hidden_multiplier_(static_cast<float>(0x1p-30 / op.hidden.scale())),
       hidden_zero_(op.hidden.zero_point()) {}
 

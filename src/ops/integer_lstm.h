@@ -36,6 +36,9 @@ struct IntegerLstm {
   void reference(Tensors in, Tensors out) const;
 };
 
+/// A stored value within the real limit `clip`, of which 0 is none.
+std::int64_t clip_stored(std::int64_t stored, float clip, float scale);
+
 /// The arithmetic of one unit, from its gates on.
 class IntegerLstmUnit {
  public:
@@ -46,6 +49,7 @@ class IntegerLstmUnit {
   IntegerLstmUnit(const IntegerLstm& op, const Quantization& cell);
 
   int cell_integer_bits() const { return cell_bits_; }
+  const fixed_point::Multiplier& hidden_multiplier() const { return hidden_multiplier_; }
 
   std::int64_t next_cell(std::int64_t cell, std::int64_t forget, std::int64_t admit,
                          std::int64_t candidate) const {

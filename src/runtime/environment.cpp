@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/isa.h"
+#include "backends/opencl/opencl.h"
 #include "backends/reference/reference.h"
 #include "backends/tosa/backend.h"
 #include "core/cpus.h"
@@ -13,23 +14,45 @@ namespace {
 struct BuiltIn {
   std::string_view name;
   std::string_view description;
-  std::unique_ptr<backend::Backend> (*make)();
+  /// Is given the name as the user wrote it.
+  std::unique_ptr<backend::Backend> (*make)(const std::string& name, const Options& options);
   void (*add_variants)(unstable::BackendReport& report) = nullptr;
   bool is_fallback = true;
+  /// Whether "name:N" picks one of its variants.
+  bool is_numbered = false;
 };
+
+void add_instruction_sets(unstable::BackendReport& report) {
+  for (const cpu::Kernels& kernels : cpu::available_kernels()) report.variants.emplace_back(kernels.isa);
+  report.chosen_variant = cpu::chosen_kernels().isa;
+}
+
+void add_opencl_devices(unstable::BackendReport& report) {
+  try {
+    for (const std::string& name : opencl::device_names())
+      report.variants.push_back(text("opencl:{} {}", report.variants.size(), name));
+    report.chosen_variant = report.variants.front();
+  } catch (const Error& error) {
+    report.description += text(", not available: {}", error.what());
+  }
+}
 
 /// In the order in which nodes fall back.
 constexpr std::array built_ins{
     BuiltIn{"cpu", "vector kernels on every core",
-            [] { return cpu::make_backend(cpu::chosen_kernels(), own_cpus().are_mixed); },
-            [](unstable::BackendReport& report) {
-              for (const cpu::Kernels& kernels : cpu::available_kernels())
-                report.variants.emplace_back(kernels.isa);
-              report.chosen_variant = cpu::chosen_kernels().isa;
-            }},
-    BuiltIn{"reference", "plain loops that define each operator", reference::make_backend},
+            [](const std::string&, const Options&) {
+              return cpu::make_backend(cpu::chosen_kernels(), own_cpus().are_mixed);
+            },
+            add_instruction_sets},
+    BuiltIn{"reference", "plain loops that define each operator",
+            [](const std::string&, const Options&) { return reference::make_backend(); }},
     BuiltIn{
-        "tosa", "Arm's TOSA reference model", tosa::make_backend,
+        "opencl", "generated kernels on a GPU",
+        [](const std::string& name, const Options& options) { return opencl::make_backend(name, options); },
+        add_opencl_devices, false, true},
+    BuiltIn{
+        "tosa", "Arm's TOSA reference model",
+        [](const std::string&, const Options&) { return tosa::make_backend(); },
         [](unstable::BackendReport& report) { report.description += ", " + tosa::describe_installation(); },
         false},
 };
@@ -48,15 +71,21 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
       backends_.push_back(std::move(*given));
       continue;
     }
-    const auto* found = std::ranges::find(built_ins, name, &BuiltIn::name);
+    const auto* found = std::ranges::find_if(built_ins, [&](const BuiltIn& built_in) {
+      return built_in.name == (built_in.is_numbered ? name.substr(0, name.find(':')) : name);
+    });
     require_argument(found != built_ins.end(), "there is no backend '{}'; the choices are {}", name,
                      join(built_ins | std::views::transform(&BuiltIn::name)));
-    backends_.push_back(found->make());
+    backends_.push_back(found->make(name, options_));
   }
   named_backends_ = backends_.size();
+  const bool names_opencl = std::ranges::any_of(
+      options_.backends, [](const std::string& name) { return name.starts_with("opencl"); });
+  if (!names_opencl && (options_.opencl.tuning != Tuning::none || options_.opencl.queue != nullptr))
+    log(Severity::warning, "the OpenCL options have no effect without the backend opencl");
   for (const BuiltIn& built_in : built_ins) {
     if (built_in.is_fallback && std::ranges::count(options_.backends, built_in.name) == 0)
-      backends_.push_back(built_in.make());
+      backends_.push_back(built_in.make(std::string(built_in.name), options_));
   }
 }
 

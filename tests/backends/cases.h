@@ -18,5 +18,7 @@ struct Family {
 /// Convolutions, matmuls and what is built on them; and all the rest.
 std::span<const Family> product_families();
 std::span<const Family> other_families();
+/// Forms that `cpu` leaves to the reference, and other backends take.
+std::span<const Family> wider_families();
 
 }  // namespace ulna::testing

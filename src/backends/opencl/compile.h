@@ -1,0 +1,21 @@
+#pragma once
+
+#include "backends/opencl/tuner.h"
+
+namespace ulna::opencl {
+
+/// Chooses among a step's tiles in place of the tuner. For tests.
+using TilePicker = std::function<Tile(std::span<const Tile>)>;
+
+struct Compiler {
+  std::shared_ptr<Executor> executor;
+  /// What kernels are written for, which is the executor's own unless a test says otherwise.
+  Device device;
+  Tuner tuner;
+  TilePicker pick_tile;
+
+  std::unique_ptr<const backend::Executable> compile(const ir::Graph& graph,
+                                                     const backend::CompileContext& context);
+};
+
+}  // namespace ulna::opencl

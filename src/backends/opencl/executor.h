@@ -1,0 +1,84 @@
+// Runs launches on a queue.
+#pragma once
+
+#include "backend/backend.h"
+#include "backends/opencl/kernel.h"
+#include "backends/opencl/programs.h"
+
+namespace ulna::opencl {
+
+/// Where a Place lies in one run. A null buffer is the arena.
+struct Address {
+  cl_mem buffer = nullptr;
+  std::uint64_t offset = 0;
+};
+
+/// What all the plans of a session share on its device. They take turns at it, so one arena serves them all.
+class Executor {
+ public:
+  explicit Executor(std::shared_ptr<const Queue> queue);
+
+  const std::shared_ptr<const Queue> queue;
+  /// Guards all the rest.
+  std::mutex mutex;
+  Programs programs;
+
+  /// Grows the arena, whose content is then lost.
+  void reserve(std::size_t size);
+  cl_mem arena() const { return arena_->get(); }
+  /// Changes whenever the arena does.
+  std::uint64_t arena_generation() const { return generation_; }
+  cl_mem status() const { return status_.get(); }
+  void clear_status() const;
+  cl_command_queue timed_queue();
+
+ private:
+  std::optional<Buffer> arena_;
+  std::uint64_t generation_ = 0;
+  Buffer status_;
+  Owned<cl_command_queue> timed_queue_;
+};
+
+/// A launch with its kernel.
+class Call {
+ public:
+  /// A fault is reported as its position in `faults`, counted from 1.
+  Call(Launch launch, const Built& built, std::vector<std::string>& faults);
+
+  /// Whether the device can run the kernel, as it was compiled, in work-groups of this size.
+  bool fits(const Device& device) const;
+  const std::vector<ir::ValueId>& slots() const { return slots_; }
+  void bind(const Executor& executor, std::span<const Address> addresses) const;
+  void enqueue(cl_command_queue queue, cl_event* event) const;
+
+ private:
+  Owned<cl_kernel> kernel_;
+  std::vector<Argument> arguments_;
+  std::vector<ir::ValueId> slots_;
+  std::size_t group_size_;
+  std::size_t items_;
+};
+
+/// How long the device took over a finished command of a timed queue.
+std::chrono::duration<double> duration_of(cl_event event);
+
+/// A compiled graph.
+struct Schedule {
+  std::vector<Call> calls;
+  std::vector<std::string> faults;
+  /// For each slot.
+  std::vector<Address> addresses;
+  struct Port {
+    ir::ValueId slot;
+    std::size_t size;
+  };
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// Its steps are the upload, the calls and the download.
+  backend::Description description;
+};
+
+std::unique_ptr<const backend::Executable> make_executable(std::shared_ptr<Executor> executor,
+                                                           Schedule schedule);
+
+}  // namespace ulna::opencl

@@ -1,0 +1,85 @@
+// Stands once at the top of every program.
+//
+// Each other file here is a template. Before it the generator puts the upper-case names that it uses, the
+// lists PARAMETERS and ARGUMENTS, and accessors that hold the elementwise work fused into the kernel:
+//
+//   read_NAME(index, count)            WIDTH consecutive elements, of which `count` or more exist
+//   write_NAME(index, values, count)   likewise
+//
+// Quantized elements are read less their zero point, and written as a float count of steps, which the
+// accessor rounds and clamps. A size may be a kernel argument, so only flags and tile sizes appear in #if.
+
+// Quantized results must round as the reference does, so kernels ask for fused multiply-adds by name.
+#pragma OPENCL FP_CONTRACT OFF
+
+#define JOIN_TOKENS(a, b) a##b
+#define JOIN(a, b) JOIN_TOKENS(a, b)
+#define VECTOR(type) JOIN(type, WIDTH)
+#define CONVERT(type, x) JOIN(convert_, VECTOR(type))(x)
+#define DIVIDE_UP(a, b) (((a) + (b) - 1) / (b))
+#define KERNEL __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) kernel void
+#define INLINE static inline __attribute__((always_inline))
+
+// A vector of one is a scalar.
+#define float1 float
+#define int1 int
+#define long1 long
+#define convert_float1 convert_float
+#define convert_int1 convert_int
+#define convert_long1 convert_long
+
+// These pass NaN on, which min, max and clamp do not.
+#define LESSER(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
+#define GREATER(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
+
+/// Tells the host of the first fault in a run.
+INLINE void report(global int* status, int fault) { atomic_cmpxchg(status, 0, fault); }
+
+INLINE float round_to_half(float x) {
+  ushort bits;
+  vstore_half_rte(x, 0, (half*)&bits);
+  return vload_half(0, (const half*)&bits);
+}
+
+INLINE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
+INLINE float softplus(float x) { return fmax(x, 0.0f) + log1p(exp(-fabs(x))); }
+INLINE float unit_range(float x) { return x < 0.0f ? 0.0f : x > 1.0f ? 1.0f : x; }
+
+/// x / scale, correctly rounded, as OpenCL's own division need not be. Two of Markstein's corrections do it,
+/// given the correctly rounded inverse. NaN gives 0.
+INLINE float steps_of(float x, float scale, float inverse) {
+  float steps = x * inverse;
+  if (!(fabs(steps) < 0x1p24f)) return steps == steps ? steps : 0.0f;
+  steps = fma(fma(-scale, steps, x), inverse, steps);
+  return fma(fma(-scale, steps, x), inverse, steps);
+}
+
+/// The 53 leading bits of a / b, rounded as in a division of doubles, which few GPUs have. The quotient is
+/// those times 2 to the power that is added to `exponent`. Both operands are from 1 to 2^62.
+INLINE ulong divide_as_doubles(ulong a, ulong b, int* exponent) {
+  const int a_shift = (int)clz(a) - 2;
+  const int b_shift = (int)clz(b) - 2;
+  a <<= a_shift;
+  b <<= b_shift;
+  *exponent += b_shift - a_shift;
+  ulong quotient = 0;
+  for (; quotient < 1UL << 52; a *= 2, --*exponent) {
+    quotient = 2 * quotient + (a >= b);
+    if (a >= b) a -= b;
+  }
+  ++*exponent;
+  return quotient + (a > b || (a == b && quotient % 2 == 1));
+}
+
+/// value / 2^shift, with halves rounded away from zero.
+INLINE long shift_down(long value, int shift) {
+  return (value + (1L << shift >> 1) - (value < 0 && shift > 0)) >> shift;
+}
+
+INLINE long saturate_to(long value, int bits) { return clamp(value, -(1L << (bits - 1)), (1L << (bits - 1)) - 1); }
+
+/// The integer LSTM's multiplication, by a fraction of 31 bits and a power of two.
+INLINE long scale_by(long value, int2 multiplier) {
+  const long raised = saturate_to(saturate_to(value, 32) * (1L << max(multiplier.y, 0)), 32);
+  return shift_down((raised * multiplier.x + (1 << 30)) >> 31, max(-multiplier.y, 0));
+}

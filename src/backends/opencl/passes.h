@@ -1,0 +1,18 @@
+// What happens to a graph before its kernels are written.
+#pragma once
+
+#include "backends/opencl/lowering.h"
+
+namespace ulna::opencl {
+
+/// Rewrites the nodes whose kernels take only a simpler form of them. Inputs and outputs stay as they are.
+ir::Graph prepare(const ir::Graph& graph);
+
+/// Decides what is stored, and gives the nodes that get a kernel in the order in which those run.
+std::vector<const ir::Node*> plan_fusion(Lowering& lowering);
+
+/// For fp16: decides which of the stored values are halves and which products round their operands to halves.
+/// Gives a note on each place from which values stay in fp32.
+std::set<std::string> plan_halves(Lowering& lowering, backend::WeightStore& weights);
+
+}  // namespace ulna::opencl

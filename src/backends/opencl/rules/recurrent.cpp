@@ -1,0 +1,241 @@
+#include "backends/opencl/rules/recurrent.h"
+
+#include "backends/opencl/rules/sums.h"
+#include "ops/integer_lstm.h"
+
+namespace ulna::opencl {
+namespace {
+
+using ops::IntegerLstm;
+namespace at = ops::recurrent;
+
+/// A work-group takes a sequence, with a work-item for each of its `rows` as far as they go.
+std::vector<Tile> sequence_tiles(const Device& device, std::int64_t rows) {
+  std::vector<Tile> tiles;
+  for (std::int32_t size = 256; size > 0; size /= 2) {
+    if (size <= device.most_group_size && size < 2 * rows) tiles.push_back({.group_x = size});
+  }
+  return tiles;
+}
+
+Tensor constant_operand(const Lowering& lowering, const ir::Node& node, std::size_t index) {
+  return operand(node, index) == ir::none ? Tensor() : lowering.graph.value(node.inputs[index]).constant;
+}
+
+/// Defines a reader of a matrix as [depth, rows], and returns the stride between its rows.
+std::int64_t matrix_reader(KernelWriter& kernel, Lowering& lowering, std::string_view name,
+                           const Tensor& matrix, DType dtype) {
+  if (!matrix) return 0;
+  // The integer LSTM takes no notice of its weights' zero points.
+  const Weights weights =
+      Weights::rows_of(is_float(dtype) ? matrix : matrix.view_as({dtype, matrix.shape()}));
+  kernel.reader(name, weights.pack(lowering, dtype));
+  return weights.packed_stride();
+}
+
+/// Every operand from `first` on must be a constant, unless it is one of the states.
+std::string unless_constant(const ir::Graph& graph, const ir::Node& node,
+                            std::initializer_list<std::size_t> states) {
+  for (std::size_t i = 1; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != ir::none && std::ranges::count(states, i) == 0 &&
+        !graph.value(node.inputs[i]).constant)
+      return "no kernel for an LSTM whose weights are not constants";
+  }
+  return "";
+}
+
+void define_state(KernelWriter& kernel, const ir::Node& node, std::size_t first_output,
+                  std::size_t first_cell) {
+  kernel.reader("x", node.inputs[0]);
+  kernel.reader("first_output", operand(node, first_output));
+  kernel.reader("first_cell", operand(node, first_cell));
+  kernel.writer("y", node.outputs[0]);
+  kernel.writer("last_output", node.outputs[1]);
+  kernel.writer("last_cell", node.outputs[2]);
+}
+
+std::string refuse_lstm(const ir::Graph& graph, const ir::Node& node) {
+  if (operand(node, at::lengths) != ir::none) return "no kernel for sequences of different lengths";
+  for (const std::size_t state : {at::first_output, at::first_cell}) {
+    if (operand(node, state) != ir::none && graph.type(node.inputs[state]).dtype != DType::f32)
+      return "no kernel for a state that is not f32";
+  }
+  return unless_constant(graph, node, {at::first_output, at::first_cell});
+}
+
+Step lower_lstm(Lowering& lowering, const ir::Node& node) {
+  const ops::Lstm& op = node.op.as<LstmRecurrence>()->lstm;
+  const Sizes y = lowering.sizes(node.outputs[0]);
+  const std::int64_t units = lowering.type(node.outputs[2]).shape[1];
+  const Place scratch = lowering.add_scratch(sizeof(float) * y[1].value * (6 * units + y[2].value));
+  return {
+      sequence_tiles(lowering.device, 4 * units), [=, &lowering, &node, &op](const Tile& tile) {
+        KernelWriter kernel(lowering, node);
+        const auto constant = [&](std::size_t index) { return constant_operand(lowering, node, index); };
+        kernel.define_sizes({{"TIME", y[0]},
+                             {"BATCH", y[1]},
+                             {"OUTPUTS", y[2].value},
+                             {"UNITS", units},
+                             {"RECURRENT_STRIDE", matrix_reader(kernel, lowering, "recurrent",
+                                                                constant(at::recurrent_weights), DType::f32)},
+                             {"PROJECTION_STRIDE", matrix_reader(kernel, lowering, "projection",
+                                                                 constant(at::projection), DType::f32)}});
+        kernel.define_flags({{"REVERSE", op.recurrence.reverse},
+                             {"HAS_PEEPHOLES", static_cast<bool>(constant(at::peepholes))},
+                             {"HAS_LAYER_NORM", static_cast<bool>(constant(at::layer_norm))},
+                             {"HAS_PROJECTION", static_cast<bool>(constant(at::projection))},
+                             {"ADMIT_IS_COUPLED", op.coupling == ops::Coupling::input_from_forget},
+                             {"KEEP_IS_COUPLED", op.coupling == ops::Coupling::forget_from_input}});
+        for (const auto& [name, index] : {std::pair("bias", at::bias),
+                                          {"peepholes", at::peepholes},
+                                          {"layer_norm", at::layer_norm},
+                                          {"projection_bias", at::projection_bias}}) {
+          const Tensor vector = constant(index);
+          const auto as_reals = [&] { return make_tensor({DType::f32, vector.shape()}, read_real(vector)); };
+          kernel.reader(
+              name, {vector ? lowering.shared({&vector, 1}, "reals", {DType::f32, vector.shape()}, as_reals)
+                            : nullptr,
+                     DType::f32});
+        }
+        for (const auto& [name, function] : {std::pair("gate", op.recurrence.gate_activation),
+                                             {"candidate", op.recurrence.activation},
+                                             {"output", op.output_activation}})
+          kernel.define_function("float", text("{}_activation", name), "float x",
+                                 text("  return {};\n", apply(function, "x")));
+        for (const auto& [name, bounds] : {std::pair("gate", op.recurrence.gate_bounds),
+                                           {"cell", op.cell_bounds},
+                                           {"projection", op.projection_bounds}}) {
+          Expression code(lowering, kernel);
+          code.line("return " + code.bounded("x", bounds));
+          kernel.define_function("float", text("bound_{}", name), "float x", code.body());
+        }
+        kernel.define("SCRATCH", kernel.pointer(scratch, "float", true));
+        define_state(kernel, node, at::first_output, at::first_cell);
+        return std::move(kernel).finish({"lstm"}, tile.group_x, y[1].value);
+      }};
+}
+
+std::string refuse_integer_lstm(const ir::Graph& graph, const ir::Node& node) {
+  for (int gate = 0; gate < IntegerLstm::gates; ++gate) {
+    if (operand(node, IntegerLstm::position(gate, IntegerLstm::norm_weights)) != ir::none)
+      return "no kernel for an integer LSTM's layer norm, which needs doubles";
+  }
+  return unless_constant(graph, node, {IntegerLstm::state, IntegerLstm::cell});
+}
+
+void define_multiplier(Kernel& kernel, const std::string& name,
+                       const ops::fixed_point::Multiplier& multiplier) {
+  kernel.define(name, text("((int2)({}, {}))", multiplier.fraction, multiplier.exponent));
+}
+
+Table activation_table(Lowering& lowering, std::string_view name, std::int64_t (*function)(std::int64_t, int),
+                       int integer_bits) {
+  const TensorType type{DType::i16, {65536}};
+  const auto tabulate = [&] {
+    Ints values;
+    for (std::int64_t x = -32768; x < 32768; ++x) values.push_back(function(x, integer_bits));
+    return make_tensor(type, values);
+  };
+  return {lowering.shared({}, text("{} of {} integer bits", name, integer_bits), type, tabulate), type.dtype};
+}
+
+void define_gates(KernelWriter& kernel, Lowering& lowering, const ir::Node& node) {
+  const auto scale_of = [&](std::size_t index) {
+    return operand(node, index) == ir::none ? 0.0F : lowering.type(node.inputs[index]).quantization.scale();
+  };
+  for (int gate = 0; gate < IntegerLstm::gates; ++gate) {
+    const auto define_scale = [&](std::string_view name, IntegerLstm::GateOperand weights,
+                                  IntegerLstm::Operand other) {
+      const float ratio =
+          scale_of(IntegerLstm::position(gate, weights)) * scale_of(other) / ops::IntegerLstmUnit::gate_scale;
+      define_multiplier(kernel, text("{}_SCALE_{}", name, gate), ops::fixed_point::Multiplier(ratio));
+    };
+    define_scale("INPUT", IntegerLstm::input_weights, IntegerLstm::x);
+    define_scale("STATE", IntegerLstm::state_weights, IntegerLstm::state);
+    define_scale("PEEPHOLE", IntegerLstm::peephole, IntegerLstm::cell);
+    for (const auto& [name, which] :
+         {std::pair("input", IntegerLstm::input_weights), {"state", IntegerLstm::state_weights}})
+      matrix_reader(kernel, lowering, text("{}_weights_{}", name, gate),
+                    constant_operand(lowering, node, IntegerLstm::position(gate, which)), DType::i8);
+    kernel.stored_reader(text("bias_{}", gate),
+                         operand(node, IntegerLstm::position(gate, IntegerLstm::bias)));
+    kernel.stored_reader(text("peephole_{}", gate),
+                         operand(node, IntegerLstm::position(gate, IntegerLstm::peephole)));
+  }
+}
+
+Step lower_integer_lstm(Lowering& lowering, const ir::Node& node) {
+  const auto& op = *node.op.as<IntegerLstm>();
+  const Sizes x = lowering.sizes(node.inputs[IntegerLstm::x]);
+  const TensorType& state = lowering.type(node.inputs[IntegerLstm::state]);
+  const TensorType& cell = lowering.type(node.inputs[IntegerLstm::cell]);
+  const std::int64_t units = cell.shape[1];
+  const Place scratch =
+      lowering.add_scratch(sizeof(std::int32_t) * x[0].value * (2 * units + state.shape[1]));
+  return {
+      sequence_tiles(lowering.device, units), [=, &lowering, &node, &op](const Tile& tile) {
+        using ops::IntegerLstmUnit;
+        KernelWriter kernel(lowering, node);
+        const IntegerLstmUnit unit(op, cell.quantization);
+        const Tensor projection = constant_operand(lowering, node, IntegerLstm::projection);
+        kernel.define_sizes(
+            {{"TIME", x[1]},
+             {"FEATURES", x[2].value},
+             {"UNITS", units},
+             {"OUTPUTS", state.shape[1]},
+             {"UNITS_STRIDE", Weights{.columns = units}.packed_stride()},
+             {"PROJECTION_STRIDE", matrix_reader(kernel, lowering, "projection", projection, DType::i8)},
+             {"PROJECTION_LIMIT", ops::clip_stored(32767, op.projection_clip, state.quantization.scale())},
+             {"CELL_BITS", unit.cell_integer_bits()},
+             {"CELL_ZERO", zero_point_of(cell)},
+             {"LEAST_CELL", ops::clip_stored(-32768, op.cell_clip, cell.quantization.scale())},
+             {"GREATEST_CELL", ops::clip_stored(32767, op.cell_clip, cell.quantization.scale())},
+             {"HIDDEN_ZERO", op.hidden.zero_point()},
+             {"STATE_ZERO", zero_point_of(state)}});
+        kernel.define_flags({{"HAS_PROJECTION", static_cast<bool>(projection)},
+                             {"ADMIT_IS_COUPLED",
+                              operand(node, IntegerLstm::position(IntegerLstm::input_gate,
+                                                                  IntegerLstm::input_weights)) == ir::none}});
+        define_multiplier(kernel, "HIDDEN_SCALE", unit.hidden_multiplier());
+        if (projection) {
+          define_multiplier(kernel, "PROJECTION_SCALE",
+                            ops::fixed_point::Multiplier(projection.quantization().scale() *
+                                                         op.hidden.scale() / state.quantization.scale()));
+        }
+        kernel.stored_reader("projection_bias", operand(node, IntegerLstm::projection_bias));
+        kernel.reader("sigmoid", activation_table(lowering, "sigmoid", ops::fixed_point::sigmoid,
+                                                  IntegerLstmUnit::gate_integer_bits));
+        kernel.reader("tanh", activation_table(lowering, "tanh", ops::fixed_point::tanh,
+                                               IntegerLstmUnit::gate_integer_bits));
+        kernel.reader("cell_tanh",
+                      activation_table(lowering, "tanh", ops::fixed_point::tanh, unit.cell_integer_bits()));
+        define_gates(kernel, lowering, node);
+        kernel.define("SCRATCH", kernel.pointer(scratch, "int", true));
+        define_state(kernel, node, IntegerLstm::state, IntegerLstm::cell);
+        return std::move(kernel).finish({"integer_lstm"}, tile.group_x, x[0].value);
+      }};
+}
+
+constexpr std::array rules{
+    // `prepare` turns the first into the second.
+    Rule{.op = ops::Lstm::name, .refuse = refuse_lstm, .packs_weights = true},
+    Rule{.op = LstmRecurrence::name, .lower = lower_lstm},
+    Rule{.op = IntegerLstm::name,
+         .refuse = refuse_integer_lstm,
+         .lower = lower_integer_lstm,
+         .rereads = [](const ir::Graph&, const ir::Node&) -> std::int64_t { return 256; },
+         .packs_weights = true},
+};
+
+}  // namespace
+
+ir::Types LstmRecurrence::infer(ir::Inputs in) const {
+  const Shape& x = in[at::x].shape();
+  const std::int64_t outputs = in[at::recurrent_weights].shape()[1];
+  return {ops::with_shape(in[0], {x[0], x[1], outputs}), ops::with_shape(in[0], {x[1], outputs}),
+          ops::with_shape(in[0], {x[1], x[2] / 4})};
+}
+
+std::span<const Rule> recurrent_rules() { return rules; }
+
+}  // namespace ulna::opencl

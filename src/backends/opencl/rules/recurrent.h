@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ops/recurrent.h"
+
+namespace ulna::opencl {
+
+/// An LSTM whose input has been multiplied by its weights, which is done for all steps at once. Its operands
+/// are an Lstm's, with x as [time, batch, 4 * units] and without the input weights.
+struct LstmRecurrence {
+  static constexpr std::string_view name = "LstmRecurrence";
+  ops::Lstm lstm;
+  ULNA_FIELDS(lstm)
+
+  ir::Types infer(ir::Inputs in) const;
+};
+
+}  // namespace ulna::opencl

@@ -1,0 +1,203 @@
+#include "backends/opencl/rules/sums.h"
+
+#include "core/memory.h"
+#include "ops/products.h"
+
+namespace ulna::opencl {
+namespace {
+
+/// The greatest distance of a stored integer from its zero point.
+double reach_of(const TensorType& type) {
+  const auto [least, greatest] = std::ranges::minmax(type.quantization.zero_points());
+  return std::max(highest_of(type.dtype) - least, greatest - lowest_of(type.dtype));
+}
+
+/// Calls `place(group, k, column)` for the position of each weight, and gives the packed tensor.
+Tensor rearranged(const Weights& weights, const TensorType& type, const auto& place) {
+  // Floats hold every 16-bit integer, and dequantizing is an fp32 multiplication.
+  std::vector<float> source = read<float>(weights.tensor);
+  if (const Quantization& quantization = weights.tensor.quantization()) {
+    const ScaleIndex index_of(weights.tensor.type());
+    const std::span scales = quantization.scales();
+    const std::span zero_points = quantization.zero_points();
+    const bool as_reals = is_float(type.dtype);
+    for (std::int64_t i = 0; i < std::ssize(source); ++i) {
+      const std::int64_t index = index_of(i);
+      source[i] = (source[i] - static_cast<float>(zero_points[index])) * (as_reals ? scales[index] : 1);
+    }
+  }
+  std::vector<float> packed(type.shape.elements());
+  // A few columns at a time, so that both sides stay in the cache.
+  constexpr std::int64_t block = 16;
+  for (std::int64_t group = 0; group < weights.groups; ++group) {
+    for (std::int64_t first = 0; first < weights.columns; first += block) {
+      for (std::int64_t k = 0; k < weights.depth(); ++k) {
+        const float* row = source.data() + group * weights.group_stride +
+                           k / weights.channels * weights.tap_stride +
+                           k % weights.channels * weights.channel_stride;
+        for (std::int64_t column = first; column < std::min(first + block, weights.columns); ++column)
+          packed[place(group, k, column)] = row[column * weights.column_stride];
+      }
+    }
+  }
+  const Tensor result = uninitialised_tensor(type);
+  write(result, packed);
+  return result;
+}
+
+std::string layout_of(const Weights& weights, std::string_view order) {
+  return text("{} {}", order,
+              Ints{weights.groups, weights.taps, weights.channels, weights.columns, weights.group_stride,
+                   weights.tap_stride, weights.channel_stride, weights.column_stride});
+}
+
+}  // namespace
+
+Geometry::Geometry(const Lowering& lowering, const ir::Node& node, const ops::Slides& slides,
+                   bool is_transposed)
+    : slides(slides), is_transposed(is_transposed) {
+  const Sizes x = lowering.sizes(node.inputs[0]);
+  const Sizes y = lowering.sizes(node.outputs[0]);
+  images = x.front();
+  std::copy(x.begin() + 1, x.end() - 1, input.end() - (x.rank() - 2));
+  std::copy(y.begin() + 1, y.end() - 1, output.end() - (y.rank() - 2));
+}
+
+bool Geometry::is_pointwise() const {
+  return std::ranges::all_of(slides, [](const ops::Slide& slide) {
+    return slide.size == 1 && slide.stride == 1 && slide.before == 0 && slide.input == slide.output;
+  });
+}
+
+void Geometry::define(Kernel& kernel) const {
+  for (int axis = 0; axis < 3; ++axis) {
+    const ops::Slide& slide = slides[axis];
+    const bool overhangs = is_transposed || input[axis].is_open() || slide.before > 0 ||
+                           slide.source(slide.output - 1, slide.size - 1) >= slide.input;
+    // Padding that keeps the size depends on it only where there is a stride.
+    const Size padding = slide.stride > 1 ? input[axis] : Size();
+    const std::initializer_list<std::pair<std::string_view, Size>> sizes{
+        {"INPUT", input[axis]},
+        {"OUTPUT", output[axis]},
+        {"SIZE", slide.size},
+        {"STRIDE", slide.stride},
+        {"DILATION", slide.dilation},
+        {"BEFORE", padding.derive(slide.before, 0)},
+        {"AFTER", padding.derive(slide.after, 1)},
+        {"OVERHANGS", overhangs ? 1 : 0}};
+    for (const auto& [name, size] : sizes)
+      kernel.define(text("{}_{}", name, std::string(1, "ZYX"[axis])), kernel.number(size));
+  }
+}
+
+std::string refuse_window(const ops::Slides& slides) {
+  constexpr std::int64_t largest = std::int64_t{1} << 26;
+  const bool fits = std::ranges::all_of(slides, [](const ops::Slide& slide) {
+    return std::max({slide.reach(), slide.stride, slide.dilation, slide.before, slide.after}) <= largest &&
+           std::max(slide.input, slide.output) <= 8 * largest;
+  });
+  return fits && Shape{slides[0].size, slides[1].size, slides[2].size}.elements() <= largest
+             ? ""
+             : "the window is too large";
+}
+
+Weights Weights::rows_of(const Tensor& tensor) {
+  const std::int64_t depth = tensor.shape()[-1];
+  return {.tensor = tensor,
+          .channels = depth,
+          .columns = tensor.shape()[-2],
+          .channel_stride = 1,
+          .column_stride = depth};
+}
+
+Table Weights::pack(Lowering& lowering, DType dtype) const {
+  const TensorType type{dtype, {groups, depth(), packed_stride()}};
+  const auto place = [depth = depth(), stride = packed_stride()](std::int64_t group, std::int64_t k,
+                                                                 std::int64_t column) {
+    return (group * depth + k) * stride + column;
+  };
+  return {lowering.shared({&tensor, 1}, layout_of(*this, "by depth"), type,
+                          [&] { return rearranged(*this, type, place); }),
+          dtype};
+}
+
+Constant Weights::pack_for_tensor_cores(Lowering& lowering) const {
+  const std::int64_t panels = divide_up<std::int64_t>(columns, 32);
+  const std::int64_t steps = divide_up<std::int64_t>(depth(), 32);
+  const TensorType type{DType::f16, {groups, panels, steps, 4, 32, 8}};
+  const auto place = [panels, steps](std::int64_t group, std::uint64_t k, std::uint64_t column) {
+    const std::uint64_t instruction = column % 8 / 2;
+    const std::uint64_t lane = (column % 32 / 8 * 2 + column % 2) * 4 + k % 32 / 8;
+    return ((((group * panels + column / 32) * steps + k / 32) * 4 + instruction) * 32 + lane) * 8 + k % 8;
+  };
+  return lowering.shared({&tensor, 1}, layout_of(*this, "by lane"), type,
+                         [&] { return rearranged(*this, type, place); });
+}
+
+Sums::Sums(Lowering& lowering, const ir::Node& node, std::int64_t depth, const ops::Bounds& bounds)
+    : lowering_(lowering),
+      node_(node),
+      bounds_(bounds),
+      are_integers_(lowering.type(node.inputs[0]).quantization),
+      are_narrow_(lowering.narrow_products.contains(&node)) {
+  if (!are_integers_) return;
+  const TensorType& x = lowering.type(node.inputs[0]);
+  const TensorType& weights = lowering.type(node.inputs[1]);
+  const TensorType& result = lowering.type(node.outputs[0]);
+  double largest_bias = 0;
+  if (const ir::ValueId bias = operand(node, 2); bias != ir::none) {
+    const Tensor& known = lowering.graph.value(bias).constant;
+    largest_bias = known ? 0 : highest_of(lowering.type(bias).dtype);
+    for (const double value : read<double>(known)) largest_bias = std::max(largest_bias, std::abs(value));
+  }
+  are_long_ =
+      reach_of(x) * reach_of(weights) * static_cast<double>(depth) + largest_bias > highest_of(DType::i32);
+  if (result.dtype == DType::i32) return;
+
+  const std::int64_t channels = result.shape[-1];
+  const std::vector<float> multipliers = ops::product_multipliers(x, weights, result, channels);
+  const std::string_view bytes(reinterpret_cast<const char*>(multipliers.data()),
+                               std::span(multipliers).size_bytes());
+  const Tensor& source = lowering.graph.value(node.inputs[1]).constant;
+  const Tensor tensor({channels}, multipliers);
+  multipliers_ = {source ? lowering.shared({&source, 1}, bytes, tensor.type(), [&] { return tensor; })
+                         : lowering.upload(tensor),
+                  DType::f32};
+}
+
+DType Sums::weight_dtype() const {
+  if (!are_integers_) return are_narrow_ ? DType::f16 : DType::f32;
+  const TensorType& type = lowering_.type(node_.inputs[1]);
+  const bool is_symmetric =
+      std::ranges::all_of(type.quantization.zero_points(), [](std::int32_t zero) { return zero == 0; });
+  return (type.dtype == DType::i8 && is_symmetric) || reach_of(type) <= 127 ? DType::i8 : DType::i16;
+}
+
+void Sums::define(KernelWriter& kernel, Access access) const {
+  kernel.define_sizes({{"WIDTH", access.width}});
+  kernel.define("OPERAND", are_integers_ ? "int" : "float");
+  kernel.define("SUM", are_long_ ? "long" : are_integers_ ? "int" : "float");
+  kernel.define_flags({{"INTEGERS", are_integers_},
+                       {"HAS_BIAS", operand(node_, 2) != ir::none},
+                       {"HAS_MULTIPLIERS", multipliers_.buffer != nullptr}});
+  kernel.stored_reader("bias", operand(node_, 2), access);
+  kernel.reader("multipliers", multipliers_, access);
+  kernel.writer("y", node_.outputs[0], access, bounds_);
+}
+
+std::string refuse_sums(const ir::Graph& graph, const ir::Node& node) {
+  const TensorType& x = graph.type(node.inputs[0]);
+  const TensorType& weights = graph.type(node.inputs[1]);
+  const bool fits = x.quantization ? bits_of(weights.dtype) <= 8 : is_float(x.dtype);
+  if (!fits) return text("no kernel multiplies {} by {}", x.dtype, weights.dtype);
+  const ir::ValueId bias = operand(node, 2);
+  if (bias == ir::none) return "";
+  const DType dtype = graph.type(bias).dtype;
+  const bool takes_bias =
+      dtype == DType::f32 || dtype == DType::f16 || dtype == DType::i32 || dtype == DType::i64;
+  return takes_bias && (graph.value(bias).constant || !graph.type(bias).quantization)
+             ? ""
+             : text("no kernel takes a bias of {}", graph.type(bias));
+}
+
+}  // namespace ulna::opencl

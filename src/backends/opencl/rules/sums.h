@@ -1,0 +1,87 @@
+// What the kernels that sum products with weights share on the host: the counterpart of window.cl and
+// sums.cl.
+#pragma once
+
+#include "backends/opencl/accessors.h"
+#include "ops/window.h"
+
+namespace ulna::opencl {
+
+/// A window over the node's first operand.
+class Geometry {
+ public:
+  /// For a transposed convolution, `slides` run from the node's result to its operand.
+  Geometry(const Lowering& lowering, const ir::Node& node, const ops::Slides& slides,
+           bool is_transposed = false);
+
+  void define(Kernel& kernel) const;
+  /// Each output pixel reads just the input pixel at its own place.
+  bool is_pointwise() const;
+  std::int64_t taps() const { return slides[0].size * slides[1].size * slides[2].size; }
+  Size output_pixels() const { return images * output[0] * output[1] * output[2]; }
+
+  ops::Slides slides;
+  bool is_transposed;
+  Size images;
+  std::array<Size, 3> input{1, 1, 1};
+  std::array<Size, 3> output{1, 1, 1};
+};
+
+/// Why a window's numbers do not suit 32-bit kernels; empty if they do.
+std::string refuse_window(const ops::Slides& slides);
+
+/// Constant weights, seen as `groups` matrices whose depth runs over the taps and then their channels.
+struct Weights {
+  Tensor tensor;
+  std::int64_t groups = 1;
+  std::int64_t taps = 1;
+  std::int64_t channels = 1;
+  std::int64_t columns = 1;
+  std::int64_t group_stride = 0;
+  std::int64_t tap_stride = 0;
+  std::int64_t channel_stride = 0;
+  std::int64_t column_stride = 0;
+
+  /// Of a matrix that is [columns, depth].
+  static Weights rows_of(const Tensor& tensor);
+
+  std::int64_t depth() const { return taps * channels; }
+  /// From one row of the packed matrices to the next.
+  std::int64_t packed_stride() const { return round_up<std::int64_t>(columns, 4); }
+
+  /// As [groups, depth, packed_stride] of `dtype`: real numbers, or integers less their zero points.
+  Table pack(Lowering& lowering, DType dtype) const;
+  /// As halves, in the order of product_nvidia.cl.
+  Constant pack_for_tensor_cores(Lowering& lowering) const;
+};
+
+/// The operands, sums and last step of a node whose operands are x, weights and a bias.
+class Sums {
+ public:
+  Sums(Lowering& lowering, const ir::Node& node, std::int64_t depth, const ops::Bounds& bounds);
+
+  bool are_integers() const { return are_integers_; }
+  bool are_narrow() const { return are_narrow_; }
+  std::int64_t sum_bytes() const { return are_long_ ? 8 : 4; }
+  /// The type in which to pack constant weights.
+  DType weight_dtype() const;
+  /// Defines what sums.cl needs, for results in rows that `access` suits.
+  void define(KernelWriter& kernel, Access access) const;
+
+ private:
+  const Lowering& lowering_;
+  const ir::Node& node_;
+  ops::Bounds bounds_;
+  bool are_integers_;
+  bool are_narrow_;
+  bool are_long_ = false;
+  Table multipliers_{};
+};
+
+/// Why the operands of such a node are of no types that the kernels take; empty if they are.
+std::string refuse_sums(const ir::Graph& graph, const ir::Node& node);
+
+Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
+                    const Weights& weights, const ops::Bounds& bounds);
+
+}  // namespace ulna::opencl
