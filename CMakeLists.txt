@@ -25,6 +25,7 @@ target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-vi
                        # GCC 12 sees overlaps and overruns in the standard library's string and vector code.
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overflow -Wno-psabi>)
 
+include(cmake/embed_files.cmake)
 include(cmake/header_libraries.cmake)
 add_subdirectory(src)
 

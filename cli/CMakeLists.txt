@@ -4,3 +4,9 @@ set_target_properties(ulna_cli PROPERTIES OUTPUT_NAME ulna)
 target_link_libraries(ulna_cli PRIVATE ulna::ulna ulna_header_libraries ulna_warnings)
 # Neither runs long enough to repay the time that optimizing its templates takes.
 set_source_files_properties(main.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+set(pages ${PROJECT_BINARY_DIR}/generated/cli/pages.h)
+ulna_embed_files(${pages} ulna::cli ${CMAKE_CURRENT_SOURCE_DIR}/profile.html)
+add_custom_target(ulna_pages DEPENDS ${pages})
+add_dependencies(ulna_generated ulna_pages)
+target_include_directories(ulna_cli SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated/cli)

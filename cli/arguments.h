@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,12 +31,18 @@ struct Arguments {
   std::filesystem::path output_dir;
   std::filesystem::path labels;
   std::filesystem::path converted;
+  std::filesystem::path dot;
+  std::filesystem::path trace;
+  std::filesystem::path html;
+  std::optional<double> tolerance;
   /// 0 leaves the choice to the command, for both.
   int top = 0;
   int runs = 0;
   bool json = false;
   bool plan = false;
   bool limits = false;
+  bool on_device = false;
+  bool verbose = false;
 };
 
 }  // namespace ulna::cli

@@ -6,6 +6,7 @@
 #include "inputs.h"
 #include "stopwatch.h"
 #include "terminal.h"
+#include "ulna/opencl.h"
 
 namespace ulna::cli {
 namespace {
@@ -33,17 +34,32 @@ double percentile(std::span<const double> sorted, double share) {
 BenchResult bench(const Arguments& arguments) {
   BenchResult result{.threads = unstable::threads_for(arguments.session)};
   const Stopwatch loading;
-  const Session session(load(arguments.model, arguments.load), arguments.session);
+  const Graph graph = load(arguments.model, arguments.load);
+  if (arguments.session.backends.front().starts_with("opencl")) {
+    // The driver starts once for the process, whatever the model.
+    const Stopwatch starting;
+    const Session empty(Graph(),
+                        {.backends = arguments.session.backends, .plugins = arguments.session.plugins});
+    result.device_seconds = starting.seconds();
+  }
+  const Session session(graph, arguments.session);
   result.load_seconds = loading.seconds();
 
-  const std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
+  std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
+  std::vector<Tensor> outputs;
   const auto timed_run = [&] {
     const Stopwatch running;
-    session.run(inputs);
+    outputs.empty() ? static_cast<void>(session.run(inputs)) : session.run(inputs, outputs);
     return running.seconds();
   };
-  const Stopwatch warming;
   result.first_run_seconds = timed_run();
+  if (arguments.on_device) {
+    outputs = session.run(inputs);
+    for (auto* tensors : {&inputs, &outputs}) {
+      for (Tensor& tensor : *tensors) tensor = opencl::upload(tensor, opencl::queue_of(session));
+    }
+  }
+  const Stopwatch warming;
   while (warming.seconds() < warm_up_seconds) timed_run();
 
   std::vector<double> times;
@@ -66,7 +82,9 @@ BenchResult bench(const Arguments& arguments) {
 
 void print_text(const BenchResult& result) {
   Table table("<><");
-  table.add({"load", format_seconds(result.load_seconds)});
+  table.add({"load", format_seconds(result.load_seconds),
+             result.device_seconds > 0 ? format_seconds(result.device_seconds) + " to start the OpenCL driver"
+                                       : ""});
   table.add(
       {"first result", format_seconds(result.load_seconds + result.first_run_seconds), "load included"});
   table.add({"median", format_seconds(result.median_seconds),

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "arguments.h"
-#include "ulna/unstable/report.h"
+#include "ulna/unstable/check.h"
 
 namespace ulna::cli {
 
@@ -32,6 +32,8 @@ struct BenchResult {
   std::size_t runs = 0;
   /// Reading the model and making the session.
   double load_seconds = 0;
+  /// The part of that which passed before an OpenCL context was ready.
+  double device_seconds = 0;
   double first_run_seconds = 0;
   double min_seconds = 0;
   double median_seconds = 0;
@@ -48,19 +50,23 @@ struct InspectResult {
 };
 
 struct ProfileResult {
+  std::string model;
   unstable::PlanReport plan;
   int threads = 0;
   unstable::MachineLimits limits;
 
-  /// The step's speed, as a share of what the threads could do if only that limit held them back.
-  double compute_share(const unstable::StepReport& step) const;
-  double bandwidth_share(const unstable::StepReport& step) const;
+  /// The step's speed, as a share of what the threads could do if only that limit held them back. Not
+  /// known for other backends than those on the host's cores.
+  std::optional<double> compute_share(const unstable::StepReport& step) const;
+  std::optional<double> bandwidth_share(const unstable::StepReport& step) const;
 };
 
 struct ConvertResult {
   std::filesystem::path file;
   std::size_t bytes = 0;
 };
+
+using CheckResult = unstable::CheckReport;
 
 struct DevicesResult {
   std::vector<unstable::BackendReport> backends;
@@ -73,6 +79,7 @@ BenchResult bench(const Arguments& arguments);
 InspectResult inspect(const Arguments& arguments);
 ProfileResult profile(const Arguments& arguments);
 ConvertResult convert(const Arguments& arguments);
+CheckResult check(const Arguments& arguments);
 DevicesResult devices(const Arguments& arguments);
 
 void print_text(const RunResult& result);
@@ -80,6 +87,7 @@ void print_text(const BenchResult& result);
 void print_text(const InspectResult& result);
 void print_text(const ProfileResult& result);
 void print_text(const ConvertResult& result);
+void print_text(const CheckResult& result);
 void print_text(const DevicesResult& result);
 
 void print_json(const RunResult& result);
@@ -87,6 +95,12 @@ void print_json(const BenchResult& result);
 void print_json(const InspectResult& result);
 void print_json(const ProfileResult& result);
 void print_json(const ConvertResult& result);
+void print_json(const CheckResult& result);
 void print_json(const DevicesResult& result);
+
+/// The files that `profile` and `inspect` write.
+std::string to_chrome_trace(const ProfileResult& result);
+std::string to_html(const ProfileResult& result);
+std::string to_dot(std::span<const unstable::NodeReport> nodes, const unstable::PlanReport& plan);
 
 }  // namespace ulna::cli

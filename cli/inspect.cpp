@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "commands.h"
+#include "files.h"
 #include "inputs.h"
 #include "terminal.h"
 
@@ -27,6 +28,9 @@ void print_plan(const unstable::PlanReport& plan) {
   fmt::print("Memory\n  {} of packed weights, and {} of workspace for each concurrent run\n",
              format_bytes(static_cast<double>(plan.weight_bytes)),
              format_bytes(static_cast<double>(plan.workspace_bytes)));
+  if (plan.device_workspace_bytes != 0)
+    fmt::print("  {} of workspace on the device\n",
+               format_bytes(static_cast<double>(plan.device_workspace_bytes)));
   for (const std::string& text : plan.notes) fmt::print("Note: {}\n", printable(text));
 }
 
@@ -35,9 +39,12 @@ void print_plan(const unstable::PlanReport& plan) {
 InspectResult inspect(const Arguments& arguments) {
   const Graph graph = load(arguments.model, arguments.load);
   InspectResult result{graph.inputs(), graph.outputs(), unstable::operator_counts(graph), {}};
-  if (arguments.plan) {
+  if (arguments.plan || !arguments.dot.empty()) {
     const Session session(graph, arguments.session);
-    result.plan = unstable::plan(session, gather_inputs(session.inputs(), arguments, Missing::make_random));
+    const unstable::PlanReport plan =
+        unstable::plan(session, gather_inputs(session.inputs(), arguments, Missing::make_random));
+    if (!arguments.dot.empty()) write_file(arguments.dot, to_dot(unstable::nodes(graph), plan));
+    if (arguments.plan) result.plan = plan;
   } else if (!arguments.shapes.empty() || arguments.session.strict) {
     note("--shape and --strict have no effect without --plan");
   }

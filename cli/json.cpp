@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
+#include "pages.h"
 #include "ulna/unstable/elements.h"
 
 namespace ulna::cli {
@@ -11,9 +12,16 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void print(const Json& json) {
+std::string to_text(const Json& json, int indent) {
   // Names from a model need not be valid UTF-8.
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void print(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
 }
 
 template <typename Range>
@@ -40,13 +48,10 @@ Json describe(const unstable::MachineLimits& limits) {
 }
 
 Json describe(const unstable::StepReport& step) {
-  return {{"backend", step.backend},
-          {"kernel", step.kernel},
-          {"nodes", step.nodes},
-          {"fallback_reason", step.fallback_reason},
-          {"operations", step.operations},
-          {"integer", step.integer},
-          {"bytes", step.bytes}};
+  return {{"backend", step.backend},       {"kernel", step.kernel},
+          {"nodes", step.nodes},           {"fallback_reason", step.fallback_reason},
+          {"operations", step.operations}, {"integer", step.integer},
+          {"bytes", step.bytes},           {"live_bytes", step.live_bytes}};
 }
 
 Json describe(const unstable::BackendReport& backend) {
@@ -54,6 +59,20 @@ Json describe(const unstable::BackendReport& backend) {
           {"description", backend.description},
           {"variants", backend.variants},
           {"chosen_variant", backend.chosen_variant}};
+}
+
+Json describe(const unstable::Difference& difference) {
+  return {{"error", difference.error},       {"allowed", difference.allowed},
+          {"in_steps", difference.in_steps}, {"count", difference.count},
+          {"index", difference.index},       {"actual", difference.actual},
+          {"expected", difference.expected}};
+}
+
+Json describe(const unstable::CheckedValue& value) {
+  return {{"name", value.name},          {"step", describe(value.step)},
+          {"own", describe(value.own)},  {"accumulated", describe(value.accumulated)},
+          {"has_nan", value.has_nan},    {"reference_has_nan", value.reference_has_nan},
+          {"overflows", value.overflows}};
 }
 
 Json describe(const Score& score) {
@@ -70,8 +89,23 @@ Json describe(const std::vector<T>& items) {
 Json describe(const unstable::PlanReport& plan) {
   return {{"steps", describe(plan.steps)},
           {"workspace_bytes", plan.workspace_bytes},
+          {"device_workspace_bytes", plan.device_workspace_bytes},
           {"weight_bytes", plan.weight_bytes},
           {"notes", plan.notes}};
+}
+
+Json describe(const ProfileResult& result) {
+  Json json = describe(result.plan);
+  for (std::size_t i = 0; i < result.plan.steps.size(); ++i) {
+    const unstable::StepReport& step = result.plan.steps[i];
+    json["steps"][i].update({{"ms", 1e3 * step.seconds},
+                             {"compute_share", or_null(result.compute_share(step))},
+                             {"bandwidth_share", or_null(result.bandwidth_share(step))}});
+  }
+  json["model"] = result.model;
+  json["threads"] = result.threads;
+  json["limits"] = describe(result.limits);
+  return json;
 }
 
 Json values_of(const Tensor& tensor) {
@@ -102,6 +136,7 @@ void print_json(const BenchResult& result) {
   print({{"threads", result.threads},
          {"runs", result.runs},
          {"load_ms", 1e3 * result.load_seconds},
+         {"device_start_ms", 1e3 * result.device_seconds},
          {"first_result_ms", 1e3 * (result.load_seconds + result.first_run_seconds)},
          {"min_ms", 1e3 * result.min_seconds},
          {"median_ms", 1e3 * result.median_seconds},
@@ -118,17 +153,62 @@ void print_json(const InspectResult& result) {
   print(json);
 }
 
-void print_json(const ProfileResult& result) {
-  Json json = describe(result.plan);
-  for (std::size_t i = 0; i < result.plan.steps.size(); ++i) {
-    const unstable::StepReport& step = result.plan.steps[i];
-    json["steps"][i].update({{"ms", 1e3 * step.seconds},
-                             {"compute_share", result.compute_share(step)},
-                             {"bandwidth_share", result.bandwidth_share(step)}});
+void print_json(const ProfileResult& result) { print(describe(result)); }
+
+std::string to_chrome_trace(const ProfileResult& result) {
+  Json events =
+      Json::array({{{"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"args", {{"name", result.model}}}}});
+  std::map<std::string, std::size_t> tracks;
+  // In whole nanoseconds, since viewers take slices that overlap by a rounding error for nested ones.
+  double now = 0;
+  for (const unstable::StepReport& step : result.plan.steps) {
+    const auto [track, is_new] = tracks.try_emplace(step.backend, tracks.size() + 1);
+    if (is_new)
+      events.push_back({{"ph", "M"},
+                        {"name", "thread_name"},
+                        {"pid", 1},
+                        {"tid", track->second},
+                        {"args", {{"name", step.backend}}}});
+    const double length = std::round(1e9 * step.seconds);
+    events.push_back({{"ph", "C"},
+                      {"name", "workspace"},
+                      {"pid", 1},
+                      {"ts", now / 1e3},
+                      {"args", {{"bytes", step.live_bytes}}}});
+    events.push_back({{"ph", "X"},
+                      {"name", step.nodes.empty() ? step.kernel : step.nodes.front()},
+                      {"cat", step.backend},
+                      {"pid", 1},
+                      {"tid", track->second},
+                      {"ts", now / 1e3},
+                      {"dur", length / 1e3},
+                      {"args", describe(step)}});
+    now += length + 1;
   }
-  json["threads"] = result.threads;
-  json["limits"] = describe(result.limits);
-  print(json);
+  return to_text({{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}}, 1);
+}
+
+std::string to_html(const ProfileResult& result) {
+  std::string data;
+  // So that no name can end the script element.
+  for (const char character : to_text(describe(result), -1))
+    data += character == '<' ? "\\u003c" : std::string(1, character);
+  constexpr std::string_view placeholder = "{\"profile\": \"goes here\"}";
+  std::string page(embedded_files.front().second);
+  return page.replace(page.find(placeholder), placeholder.size(), data);
+}
+
+void print_json(const CheckResult& result) {
+  Json outputs = Json::array();
+  for (const auto& [name, difference] : result.outputs)
+    outputs.push_back({{"name", name}, {"difference", describe(difference)}});
+  print({{"passed", result.passed},
+         {"failure", result.failure},
+         {"first_wrong", or_null(result.first_wrong)},
+         {"first_drift", or_null(result.first_drift)},
+         {"first_not_finite", or_null(result.first_not_finite)},
+         {"outputs", std::move(outputs)},
+         {"values", describe(result.values)}});
 }
 
 void print_json(const ConvertResult& result) {

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int exit_failed = 1;
 constexpr int exit_wrong_usage = 2;
+constexpr int exit_differs = 3;
 
 /// Parses NAME=1x3x224x224. Nothing after the = is a scalar.
 std::pair<std::string, Shape> parse_shape(const std::string& text) {
@@ -45,6 +46,18 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>
 
 CLI::Validator at_least(int least) { return CLI::Range(least, 1'000'000'000).description(""); }
 
+/// An option that takes one of `names`, which are those of the enum's values in their order.
+template <typename Enum>
+void add_choice(CLI::App& command, const std::string& name, Enum& choice,
+                const std::vector<std::string>& names, const std::string& description) {
+  const auto choose = [&choice, names](const std::string& given) {
+    choice = static_cast<Enum>(std::ranges::find(names, given) - names.begin());
+  };
+  command.add_option_function<std::string>(name, choose, description)
+      ->check(CLI::IsMember(names).description(""))
+      ->type_name(fmt::format("{}", fmt::join(names, "|")));
+}
+
 void add_session_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--backend", arguments.session.backends, "Backends in order of preference (default cpu)")
       ->type_name("A[,B...]");
@@ -52,18 +65,22 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
       .add_option("--threads", arguments.session.threads, "The most threads to use (default: every big core)")
       ->check(at_least(0))
       ->type_name("N");
-  command
-      .add_option_function<std::string>(
-          "--precision",
-          [&](const std::string& name) {
-            arguments.session.precision = name == "fp16"   ? Precision::fp16
-                                          : name == "bf16" ? Precision::bf16
-                                                           : Precision::fp32;
-          },
-          "The least precision for a float model (default fp32)")
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}).description(""))
-      ->type_name("fp32|fp16|bf16");
+  add_choice(command, "--precision", arguments.session.precision, {"fp32", "fp16", "bf16"},
+             "The least precision for a float model (default fp32)");
   command.add_flag("--strict", arguments.session.strict, "Fail rather than fall back to another backend");
+  add_choice(command, "--tune", arguments.session.opencl.tuning, {"none", "quick", "normal", "exhaustive"},
+             "Time forms of each GPU kernel, and cache the fastest");
+  command
+      .add_option("--output", arguments.session.outputs,
+                  "Give this value or node in place of the outputs; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  command
+      .add_option("--memory-limit", arguments.session.memory_limit,
+                  "The most memory for weights, workspace and state")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("64MiB");
+  command.add_flag("--verbose", arguments.verbose, "Say what is compiled, tuned and left to other backends");
 }
 
 void add_load_options(CLI::App& command, Arguments& arguments) {
@@ -82,6 +99,9 @@ void add_load_options(CLI::App& command, Arguments& arguments) {
       ->type_name("NAME=1x3x224x224");
   command.add_option("--signature", arguments.load.signature, "Which signature of a TFLite model to load")
       ->type_name("NAME");
+  command.add_option("--plugin", arguments.load.plugins, "Load a plug-in backend; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
 }
 
 void add_model_options(CLI::App& command, Arguments& arguments) {
@@ -108,8 +128,19 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& na
   command.footer(fmt::format("Examples:\n  {}", fmt::join(examples, "\n  ")));
   command.add_flag("--json", arguments.json, "Print JSON");
   command.callback([&arguments, action] {
+    arguments.session.plugins = arguments.load.plugins;
+    arguments.session.opencl.on_progress = [](int done, int total) { show_progress("Tuning", done, total); };
+    arguments.session.log = [&arguments](Severity severity, std::string_view message) {
+      // That the reference stands in for cpu is no news.
+      const bool is_usual = arguments.session.backends == Options().backends &&
+                            message.find("fall back") != std::string_view::npos;
+      if (arguments.verbose || (severity == Severity::warning && !is_usual)) note("{}", message);
+    };
     const Result result = action(arguments);
     arguments.json ? print_json(result) : print_text(result);
+    if constexpr (std::is_same_v<Result, CheckResult>) {
+      if (!result.passed) throw CLI::RuntimeError(exit_differs);
+    }
   });
   return command;
 }
@@ -142,11 +173,29 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         ->type_name("N");
   }
 
+  benching.add_flag("--on-device", arguments.on_device, "Keep the inputs and outputs on the OpenCL device");
+  profiling.add_option("--trace", arguments.trace, "Write a Chrome trace, which Perfetto opens")
+      ->type_name("FILE");
+  profiling.add_option("--html", arguments.html, "Write a page with charts and a table")->type_name("FILE");
+
+  CLI::App& checking = add_command(
+      app, arguments, "check", check, "Hold the fast path against the reference, step by step",
+      {"ulna check mobilenet.tflite cat.png", "ulna check yolo.onnx --backend opencl --precision fp16"});
+  add_model_options(checking, arguments);
+  add_input_options(checking, arguments);
+  checking
+      .add_option("--tolerance", arguments.tolerance,
+                  "For floats, as a share of a tensor's largest magnitude")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("T");
+
   CLI::App& inspecting =
       add_command(app, arguments, "inspect", inspect, "Show a model's inputs, outputs and operators",
                   {"ulna inspect mobilenet.tflite", "ulna inspect bert.onnx --plan --shape ids=1x128"});
   add_model_options(inspecting, arguments);
   inspecting.add_flag("--plan", arguments.plan, "Also show what runs where and why, and the memory needed");
+  inspecting.add_option("--dot", arguments.dot, "Draw the graph and its steps, for Graphviz")
+      ->type_name("FILE");
 
   CLI::App& converting = add_command(app, arguments, "convert", convert, "Write a model in another format",
                                      {"ulna convert mobilenet.tflite mobilenet.tosa",
@@ -156,7 +205,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->required()
       ->type_name("");
 
-  add_command(app, arguments, "devices", devices, "List backends and instruction sets",
+  add_command(app, arguments, "devices", devices, "List backends, instruction sets and GPUs",
               {"ulna devices", "ULNA_CPU_ISA=avx2 ulna devices --limits"})
       .add_flag("--limits", arguments.limits, "Also measure a core's arithmetic and bandwidth limits");
 }
@@ -175,6 +224,8 @@ int dispatch(int argc, char** argv) {
   add_commands(app, arguments);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::RuntimeError& error) {
+    return error.get_exit_code();
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : exit_wrong_usage;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "commands.h"
+#include "files.h"
 #include "inputs.h"
 #include "stopwatch.h"
 #include "terminal.h"
@@ -14,7 +15,13 @@ constexpr std::size_t node_name_width = 60;
 
 double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-std::string percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
+std::string percent(std::optional<double> fraction) {
+  return fraction ? fmt::format("{:.1f}%", 100 * *fraction) : "";
+}
+
+bool runs_on_cores(const unstable::StepReport& step) {
+  return step.backend == "cpu" || step.backend == "reference";
+}
 
 /// The end of the first node's name, where exporters put what tells nodes apart.
 std::string brief_name(std::span<const std::string> nodes) {
@@ -49,12 +56,14 @@ void print_totals_by_kernel(std::span<const unstable::StepReport> steps, double 
 
 }  // namespace
 
-double ProfileResult::compute_share(const unstable::StepReport& step) const {
+std::optional<double> ProfileResult::compute_share(const unstable::StepReport& step) const {
+  if (!runs_on_cores(step)) return std::nullopt;
   const double limit = step.integer ? limits.int8_operations_per_second : limits.fp32_operations_per_second;
   return share(static_cast<double>(step.operations), step.seconds * limit * threads);
 }
 
-double ProfileResult::bandwidth_share(const unstable::StepReport& step) const {
+std::optional<double> ProfileResult::bandwidth_share(const unstable::StepReport& step) const {
+  if (!runs_on_cores(step)) return std::nullopt;
   return share(static_cast<double>(step.bytes), step.seconds * limits.bytes_per_second * threads);
 }
 
@@ -67,8 +76,11 @@ ProfileResult profile(const Arguments& arguments) {
     unstable::profile(session, inputs, 1);
     runs = static_cast<int>(std::clamp(1 / trial.seconds(), 3.0, 1000.0));
   }
-  return {unstable::profile(session, inputs, runs), unstable::threads_for(arguments.session),
-          unstable::measure_limits()};
+  ProfileResult result{arguments.model.filename().string(), unstable::profile(session, inputs, runs),
+                       unstable::threads_for(arguments.session), unstable::measure_limits()};
+  if (!arguments.trace.empty()) write_file(arguments.trace, to_chrome_trace(result));
+  if (!arguments.html.empty()) write_file(arguments.html, to_html(result));
+  return result;
 }
 
 void print_text(const ProfileResult& result) {

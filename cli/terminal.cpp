@@ -1,6 +1,7 @@
 #include "terminal.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -34,6 +35,16 @@ std::string format_seconds(double seconds) {
 }
 std::string format_bytes(double bytes) { return with_unit(bytes, 1024, {" B", " KiB", " MiB", " GiB"}); }
 std::string format_count(double count) { return with_unit(count, 1000, {"", " k", " M", " G", " T"}); }
+
+void show_progress(std::string_view task, int done, int total) {
+  if (isatty(STDERR_FILENO) == 0) {
+    if (done == 0) note("{} {} kernels", task, total);
+    return;
+  }
+  constexpr int width = 40;
+  fmt::print(stderr, "\r{} [{:<{}}] {}/{}{}", task, std::string(width * done / total, '#'), width, done,
+             total, done == total ? "\n" : "");
+}
 
 void Table::add(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = printable(cell);

@@ -31,6 +31,9 @@ template <typename... Args>
   throw Error(ErrorKind::invalid_argument, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// A bar on standard error if that is a terminal, and otherwise a line at the start.
+void show_progress(std::string_view task, int done, int total);
+
 class Table {
  public:
   /// `alignment` has a '<' or '>' for each column.

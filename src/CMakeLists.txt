@@ -44,8 +44,6 @@ add_custom_command(OUTPUT ${generated}/source_hash.h DEPENDS ${makers} VERBATIM
 
 file(GLOB templates CONFIGURE_DEPENDS backends/opencl/kernels/*.cl)
 set(templates_header ${generated}/backends/opencl/templates.h)
-add_custom_command(OUTPUT ${templates_header} DEPENDS ${templates} VERBATIM
-                   COMMAND ${CMAKE_COMMAND} "-DFILES=${templates}" -DOUTPUT=${templates_header}
-                           -P ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake)
+ulna_embed_files(${templates_header} ulna::opencl ${templates})
 add_custom_target(ulna_generated DEPENDS ${schema_headers} ${generated}/source_hash.h ${templates_header})
 add_dependencies(ulna ulna_generated)

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "ulna/graph.h"
 
@@ -12,6 +13,8 @@ namespace ulna {
 struct LoadOptions {
   /// Which signature of a TFLite model to load. Empty means the main subgraph.
   std::string signature = {};
+  /// Plug-ins whose custom operators the model may use. A Session needs them too, in its own options.
+  std::vector<std::filesystem::path> plugins = {};
 };
 
 /// Reads a model, whose format is told from its content. The file is mapped, not copied, so it must not be

@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/isa.h"
 #include "backends/opencl/opencl.h"
+#include "backends/plugin/plugin.h"
 #include "backends/reference/reference.h"
 #include "backends/tosa/backend.h"
 #include "core/cpus.h"
@@ -64,6 +65,16 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
   require_argument(options_.threads >= 0, "the number of threads cannot be {}", options_.threads);
   require_argument(!options_.backends.empty(), "at least one backend must be named");
   options_.threads = unstable::threads_for(options_);
+  for (const plugin::Library& library : plugin::open_all(options_.plugins)) {
+    const std::string_view name = library->name;
+    const bool is_taken = std::ranges::count(built_ins, name, &BuiltIn::name) > 0 ||
+                          std::ranges::any_of(own, [&](const auto& other) { return other->name() == name; });
+    require_argument(!is_taken, "a plug-in is called '{}', as another backend is", name);
+    own.push_back(plugin::make_backend(library));
+  }
+  std::vector<std::string> choices;
+  for (const BuiltIn& built_in : built_ins) choices.emplace_back(built_in.name);
+  for (const auto& backend : own) choices.emplace_back(backend->name());
   for (const std::string& name : options_.backends) {
     const auto given =
         std::ranges::find_if(own, [&](const auto& backend) { return backend && backend->name() == name; });
@@ -75,7 +86,7 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
       return built_in.name == (built_in.is_numbered ? name.substr(0, name.find(':')) : name);
     });
     require_argument(found != built_ins.end(), "there is no backend '{}'; the choices are {}", name,
-                     join(built_ins | std::views::transform(&BuiltIn::name)));
+                     join(choices));
     backends_.push_back(found->make(name, options_));
   }
   named_backends_ = backends_.size();
@@ -86,6 +97,10 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
   for (const BuiltIn& built_in : built_ins) {
     if (built_in.is_fallback && std::ranges::count(options_.backends, built_in.name) == 0)
       backends_.push_back(built_in.make(std::string(built_in.name), options_));
+  }
+  // After the reference, all that is left for a plug-in that the user did not name is its custom operators.
+  for (auto& backend : own) {
+    if (backend) backends_.push_back(std::move(backend));
   }
 }
 

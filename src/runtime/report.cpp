@@ -1,6 +1,7 @@
 #include "ulna/unstable/report.h"
 
 #include "graph/internals.h"
+#include "passes/expose.h"
 #include "runtime/session_impl.h"
 
 namespace ulna::unstable {
@@ -59,6 +60,37 @@ class Recorder final : public runtime::Tracer {
 };
 
 }  // namespace
+
+std::vector<NodeReport> nodes(const Graph& model) {
+  const ir::Graph& graph = Internals::graph(model);
+  std::vector<NodeReport> reports;
+  std::map<ir::ValueId, std::size_t> makers;
+  const auto add_source = [&](ir::ValueId value) {
+    const auto maker = makers.find(value);
+    if (maker == makers.end() || maker->second + 1 == reports.size()) return;
+    const std::pair source(maker->second, graph.type(value));
+    if (std::ranges::count(reports.back().sources, source) == 0) reports.back().sources.push_back(source);
+  };
+  for (const ir::ValueId input : graph.inputs()) {
+    makers[input] = reports.size();
+    reports.push_back({graph.value(input).name, true});
+  }
+  ir::Origins current;
+  for (const ir::Node& node : graph.nodes()) {
+    if (std::ranges::none_of(node.inputs, [&](ir::ValueId input) { return makers.contains(input); }))
+      continue;
+    if (!node.origins || node.origins != current)
+      reports.push_back({to_string(passes::source_of(graph, node.outputs[0]))});
+    current = node.origins;
+    std::ranges::for_each(node.inputs, add_source);
+    for (const ir::ValueId output : node.outputs) makers[output] = reports.size() - 1;
+  }
+  for (const ir::Output& output : graph.outputs()) {
+    reports.push_back({output.name, true});
+    add_source(output.value);
+  }
+  return reports;
+}
 
 PlanReport plan(const Session& session, std::span<const Tensor> inputs) {
   auto& impl = Internals::impl(session);

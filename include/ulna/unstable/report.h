@@ -14,6 +14,17 @@ namespace ulna::unstable {
 /// How often each operator occurs in the model's file, under the format's own names.
 std::map<std::string, int> operator_counts(const Graph& graph);
 
+/// An input, a node or an output of the model, as its file has it.
+struct NodeReport {
+  /// A node's is as in `StepReport::nodes`.
+  std::string label;
+  bool is_port = false;
+  /// The earlier entries that it reads, each with the type of what it reads.
+  std::vector<std::pair<std::size_t, TensorType>> sources = {};
+};
+
+std::vector<NodeReport> nodes(const Graph& graph);
+
 /// For each format, the operators that Ulna reads.
 std::map<std::string, std::vector<std::string>> readable_operators();
 

@@ -91,7 +91,8 @@ std::vector<std::byte> binary_of(cl_program program, cl_device_id id) {
 }  // namespace
 
 std::string_view template_text(std::string_view name) {
-  return std::ranges::find(templates, name, &std::pair<std::string_view, std::string_view>::first)->second;
+  return std::ranges::find(embedded_files, name, &std::pair<std::string_view, std::string_view>::first)
+      ->second;
 }
 
 Owned<cl_kernel> Built::instantiate() const {

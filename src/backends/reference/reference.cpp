@@ -54,6 +54,7 @@ class Backend final : public backend::Backend {
   std::string_view name() const override { return "reference"; }
 
   backend::Support supports(const ir::Graph&, const ir::Node& node) const override {
+    if (node.op.name() == "Custom") return {"it is a custom operator; give the session its plug-in too"};
     return {node.op.traits().has_reference ? "" : text("{} was not expanded", node.op.name())};
   }
 

@@ -18,7 +18,7 @@ ir::Graph read(const formats::Source& source) {
   require(!model.graph->outputs.empty(), "the model has no outputs");
 
   ir::Graph graph;
-  Reading reading{model, TensorReader(source)};
+  Reading reading{model, TensorReader(source), plugin::open_all(source.options.plugins)};
   Scope scope(reading, graph);
   scope.declare_inputs(*model.graph);
   const Refs outputs = scope.convert(*model.graph);

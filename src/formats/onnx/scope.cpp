@@ -1,5 +1,7 @@
 #include "formats/onnx/scope.h"
 
+#include "plugin/custom.h"
+
 namespace ulna::onnx {
 namespace {
 
@@ -65,6 +67,18 @@ const FunctionMessage* find_function(const ModelMessage& model, const NodeMessag
     return own.type == call.type && own.domain == call.domain && own.overload == call.overload;
   });
   return found == model.functions.end() ? nullptr : &*found;
+}
+
+plugin::Attributes plain_attributes(const Node::Attributes& attributes) {
+  plugin::Attributes plain;
+  for (const auto& [name, given] : attributes) {
+    require_supported(given->tensors.empty() && given->graphs.empty() && given->strings.size() <= 1,
+                      "the attribute {}, which is neither numbers nor one string", name);
+    ir::Attribute& attribute = plain.list.emplace_back(ir::Attribute{std::string(name), given->integers});
+    if (!given->reals.empty()) attribute.value = given->reals;
+    if (!given->strings.empty()) attribute.value = std::string(given->strings.front());
+  }
+  return plain;
 }
 
 }  // namespace
@@ -198,6 +212,11 @@ Refs Scope::call(const FunctionMessage& function, const NodeMessage& message, In
 Refs Scope::outputs_of(const NodeMessage& message, const std::string& type, Inputs inputs) {
   if (const FunctionMessage* function = find_function(reading_.model, message))
     return call(*function, message, inputs);
+  if (plugin::Library definer = plugin::find_definer(reading_.plugins, type)) {
+    return graph_.add_all(plugin::Custom{type, plain_attributes(attributes_of(message)),
+                                         std::ssize(message.outputs), std::move(definer)},
+                          inputs);
+  }
   const Converter* converter = find_converter(type);
   require_supported(converter != nullptr, "the operator");
   require(opsets_->contains(message.domain), "the model does not say which version of '{}' it uses",

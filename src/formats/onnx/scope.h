@@ -5,6 +5,7 @@
 
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
+#include "plugin/library.h"
 
 namespace ulna::onnx {
 
@@ -12,6 +13,7 @@ namespace ulna::onnx {
 struct Reading {
   const ModelMessage& model;
   TensorReader tensors;
+  std::vector<plugin::Library> plugins;
   /// Everything unsupported that has been met, each with the first place where it was.
   std::map<std::string, std::string> refusals = {};
   std::int64_t nodes_converted = 0;

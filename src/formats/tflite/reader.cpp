@@ -5,6 +5,7 @@
 #include "formats/tflite/converters.h"
 #include "formats/tflite/tensors.h"
 #include "ops/convert.h"
+#include "plugin/custom.h"
 
 namespace ulna::tflite {
 namespace {
@@ -40,11 +41,26 @@ void bind_placeholders(Frame& frame, const schema::Operator& op) {
   }
 }
 
+Refs convert_custom(const Operation& op) {
+  const Reader& reader = op.frame().reader();
+  const std::span<const std::byte> bytes = op.custom_options();
+  const ir::Attribute options{"options",
+                              std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())};
+  Refs inputs;
+  for (std::size_t i = 0; i < op.input_count(); ++i) inputs.push_back(op.optional_input(i));
+  const auto outputs = static_cast<std::int64_t>(op.output_count());
+  return op.graph().add_all(
+      plugin::Custom{
+          reader.file().name_of(op.source()), {{options}}, outputs, reader.definer_of(op.source())},
+      inputs);
+}
+
 void convert(Frame& frame, const schema::Operator& op, std::int64_t position) {
   const File& file = frame.reader().file();
   const ir::Origin origin{node_name(frame, op, position), file.name_of(op)};
   frame.scope().graph.begin_source_node(origin.name, origin.type);
-  const Convert converter = find_converter(file.code_of(op), origin.type);
+  const Convert converter =
+      frame.reader().definer_of(op) ? convert_custom : find_converter(file.code_of(op), origin.type);
   if (converter == nullptr) return bind_placeholders(frame, op);
   try {
     Operation operation(frame, op);
@@ -80,6 +96,10 @@ class Call {
 
 std::string variable_name(std::int64_t subgraph, std::int64_t tensor) {
   return text("tensor {} of subgraph {}", tensor, subgraph);
+}
+
+plugin::Library Reader::definer_of(const schema::Operator& op) const {
+  return file_.code_of(op) == Builtin::CUSTOM ? plugin::find_definer(plugins_, file_.name_of(op)) : nullptr;
 }
 
 Operands Reader::read(std::int64_t subgraph, const Operands& arguments, Scope& scope) {

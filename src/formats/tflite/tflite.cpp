@@ -43,7 +43,7 @@ void note_unknown_operators(Reader& reader, std::int64_t subgraph) {
   reader.for_each_operator(subgraph, [&](std::int64_t, const schema::Operator& op) {
     const Builtin code = reader.file().code_of(op);
     const std::string name = reader.file().name_of(op);
-    if (find_converter(code, name) != nullptr) return;
+    if (find_converter(code, name) != nullptr || reader.definer_of(op)) return;
     const std::string_view kind = code != Builtin::CUSTOM    ? "the operator"
                                   : name.starts_with("Flex") ? "the TensorFlow operator"
                                                              : "the custom operator";
@@ -148,7 +148,7 @@ bool recognises(std::span<const std::byte> bytes) {
 ir::Graph read(const formats::Source& source) {
   const File file(source.file);
   const Entry entry = find_entry(file.model(), source.options.signature);
-  Reader reader(file);
+  Reader reader(file, plugin::open_all(source.options.plugins));
   StateShapes shapes;
   std::optional<ir::Graph> graph;
   try {

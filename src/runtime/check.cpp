@@ -1,0 +1,244 @@
+// Backends are not asked to show their insides. The model is cut at the values that its steps hand on anyway,
+// so that each fusion stays as it was, and every piece is fed the reference's values.
+#include "ulna/unstable/check.h"
+
+#include "graph/copier.h"
+#include "graph/internals.h"
+#include "ops/conv.h"
+#include "ops/generate.h"
+#include "ops/matmul.h"
+#include "passes/expose.h"
+#include "runtime/program.h"
+
+namespace ulna::unstable {
+namespace {
+
+/// The graph with its state as ordinary inputs and outputs, and a name for every node.
+ir::Graph laid_bare(const ir::Graph& graph) {
+  ir::Graph result;
+  ir::Copier copier(graph, result);
+  copier.copy_inputs();
+  for (const ir::Node& node : graph.nodes()) {
+    const ir::Refs operands = copier.begin_node(node);
+    const ir::Origin origin = passes::source_of(graph, node.outputs[0]);
+    if (!node.origins) result.begin_source_node(origin.name, origin.type);
+    const ir::Refs outputs = result.add_all(node.op, operands);
+    copier.end_node(node, outputs);
+    for (std::size_t i = 0; !node.origins && i < outputs.size(); ++i)
+      result.set_name(outputs[i], origin.name);
+  }
+  copier.copy_outputs();
+  result.state.clear();
+  return result;
+}
+
+struct Boundary {
+  ir::ValueId value;
+  const StepReport* step;
+};
+
+/// The values that no step both makes and reads.
+std::vector<Boundary> find_boundaries(const ir::Graph& graph, const PlanReport& plan) {
+  using Steps = std::set<const StepReport*>;
+  std::map<std::string, Steps> steps_by_node;
+  for (const StepReport& step : plan.steps) {
+    for (const std::string& node : step.nodes) steps_by_node[node].insert(&step);
+  }
+  const auto steps_of = [&](ir::ValueId value) -> const Steps& {
+    return steps_by_node[to_string(passes::source_of(graph, value))];
+  };
+  // A node that takes no step, such as a reshape, goes with those that read it.
+  std::vector<Steps> readers(graph.values().size());
+  for (const ir::Node& node : graph.nodes() | std::views::reverse) {
+    Steps own = steps_of(node.outputs[0]);
+    for (std::size_t i = 0; steps_of(node.outputs[0]).empty() && i < node.outputs.size(); ++i)
+      own.merge(Steps(readers[node.outputs[i]]));
+    for (const ir::ValueId input : node.inputs) {
+      if (input != ir::none) readers[input].insert(own.begin(), own.end());
+    }
+  }
+  std::vector<Boundary> boundaries;
+  for (const ir::ValueId value : passes::source_results(graph)) {
+    const Steps& makers = steps_of(value);
+    if (makers.empty() ||
+        std::ranges::any_of(makers, [&](const StepReport* step) { return readers[value].contains(step); }))
+      continue;
+    boundaries.push_back({value, *std::ranges::max_element(makers, {}, [](const StepReport* step) {
+                            return std::pair(step->operations, step);
+                          })});
+  }
+  return boundaries;
+}
+
+/// Gives the boundaries as outputs. Whatever read one reads a further input instead.
+ir::Graph cut_at(const ir::Graph& graph, std::span<const Boundary> boundaries) {
+  ir::Graph result;
+  ir::Copier copier(graph, result);
+  copier.copy_inputs();
+  auto next = boundaries.begin();
+  for (const ir::Node& node : graph.nodes()) {
+    copier.copy_node(node);
+    for (; next != boundaries.end() && std::ranges::count(node.outputs, next->value) > 0; ++next) {
+      const ir::Value& value = graph.value(next->value);
+      result.output(value.name, copier[next->value]);
+      copier.bind(next->value, result.input(value.name, value.type));
+    }
+  }
+  return result;
+}
+
+/// The rules of "Numbers" in docs/architecture.md.
+struct Tolerances {
+  Tolerances(const ir::Graph& graph, Precision precision, std::optional<double> given) {
+    bool has_halves = precision != Precision::fp32;
+    bool is_hybrid = false;
+    bool is_quantized = false;
+    for (const ir::Node& node : graph.nodes()) {
+      const auto* conv = node.op.as<ops::Conv>();
+      const auto* matmul = node.op.as<ops::MatMul>();
+      is_hybrid |= (conv != nullptr && conv->may_quantize_x) ||
+                   (matmul != nullptr && matmul->may_quantize_a) || node.op.name() == "DynamicQuantize";
+      const auto* random = node.op.as<ops::Random>();
+      require_supported(random == nullptr || random->seed, "{} is random, so no two runs agree",
+                        node.label());
+    }
+    for (const ir::ValueId value : passes::source_results(graph)) {
+      has_halves |= graph.type(value).dtype == DType::f16 || graph.type(value).dtype == DType::bf16;
+      is_quantized |= bits_of(graph.type(value).dtype) <= 16 && is_integer(graph.type(value).dtype);
+    }
+    own = given.value_or(is_hybrid ? 5e-2 : has_halves ? 1e-2 : 1e-4);
+    // One step of the integers that a float comes from is about 1%.
+    accumulated = given.value_or(is_quantized ? 5e-2 : own);
+  }
+
+  double own;
+  double accumulated;
+};
+
+/// A quantized tensor may differ by `steps`.
+Difference compare(const Tensor& actual, const Tensor& expected, double tolerance, double steps) {
+  if (actual.shape() != expected.shape())
+    return {.error = std::numeric_limits<double>::infinity(), .count = 1};
+  const std::vector<double> got = read<double>(actual);
+  const std::vector<double> wanted = read<double>(expected);
+  const bool in_steps = !is_float(expected.dtype());
+  double largest = 0;
+  for (const double value : wanted)
+    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  // ONNX passes quantized tensors on as plain integers.
+  const bool is_quantized = is_integer(expected.dtype()) && bits_of(expected.dtype()) <= 16;
+  const double steps_allowed = !is_quantized               ? 0
+                               : is_byte(expected.dtype()) ? steps
+                                                           : std::max(steps, 1e-2 * largest);
+  Difference worst{.allowed = in_steps ? steps_allowed : tolerance, .in_steps = in_steps};
+  for_each_index(expected.shape(), [&](const PerAxis& index, std::int64_t i) {
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) return;
+    const double distance = std::abs(got[i] - wanted[i]);
+    const double error = std::isnan(distance) ? std::numeric_limits<double>::infinity()
+                         : in_steps           ? distance
+                                              : distance / largest;
+    worst.count += error > worst.allowed ? 1 : 0;
+    if (error <= worst.error) return;
+    worst.error = error;
+    worst.index.assign(index.begin(), index.begin() + expected.shape().rank());
+    worst.actual = got[i];
+    worst.expected = wanted[i];
+  });
+  return worst;
+}
+
+void look_for_not_finite(CheckedValue& checked, const Tensor& actual, const Tensor& expected) {
+  const std::vector<double> got = read<double>(actual);
+  const std::vector<double> wanted = read<double>(expected);
+  for (std::size_t i = 0; i < std::min(got.size(), wanted.size()); ++i) {
+    checked.has_nan |= std::isnan(got[i]);
+    checked.reference_has_nan |= std::isnan(wanted[i]);
+    checked.overflows |= std::isinf(got[i]) && std::isfinite(wanted[i]);
+  }
+}
+
+std::vector<Tensor> run_unoptimized(const ir::Graph& graph, const Options& options, ir::Tensors inputs) {
+  const runtime::Environment environment({.backends = {"reference"}, .plugins = options.plugins});
+  runtime::Workspace workspace;
+  return make_program(graph, environment)->run(inputs, workspace);
+}
+
+void draw_conclusions(CheckReport& report) {
+  const auto first = [&](const auto& holds) {
+    const auto found = std::ranges::find_if(report.values, holds);
+    return found == report.values.end() ? std::nullopt
+                                        : std::optional<std::size_t>(found - report.values.begin());
+  };
+  report.first_wrong = first([](const CheckedValue& value) { return !value.own.is_within(); });
+  report.first_drift = first([](const CheckedValue& value) { return !value.accumulated.is_within(); });
+  report.first_not_finite = first([](const CheckedValue& value) { return value.has_nan || value.overflows; });
+  if (report.first_wrong && report.first_drift >= report.first_wrong) report.first_drift.reset();
+  report.passed =
+      report.failure.empty() && !report.first_wrong && !report.first_drift &&
+      std::ranges::all_of(report.outputs, [](const auto& output) { return output.second.is_within(); });
+}
+
+}  // namespace
+
+CheckReport check(const Graph& model, const Options& given_options, std::span<const Tensor> given_inputs,
+                  std::optional<double> tolerance) {
+  const ir::Graph& source = Internals::graph(model);
+  Options options = given_options;
+  options.observer = nullptr;
+  const std::vector<std::string> names = std::exchange(options.outputs, {});
+  const ir::Graph graph =
+      laid_bare(names.empty() ? source : passes::with_outputs(source, passes::find_values(source, names)));
+  std::vector<Tensor> inputs(given_inputs.begin(), given_inputs.end());
+  inputs.insert(inputs.end(), source.state.begin(), source.state.end());
+  const Tolerances tolerances(graph, options.precision, tolerance);
+
+  const Session session(Internals::wrap(graph), options);
+  const PlanReport steps = plan(session, inputs);
+  const std::vector<Boundary> boundaries = find_boundaries(graph, steps);
+  std::vector<ir::Output> shown;
+  for (const Boundary& boundary : boundaries)
+    shown.push_back({graph.value(boundary.value).name, boundary.value});
+  shown.insert(shown.end(), graph.outputs().begin(), graph.outputs().end());
+  const ir::Graph exposed = passes::with_outputs(graph, shown);
+  const std::vector<Tensor> expected = run_unoptimized(exposed, options, inputs);
+
+  CheckReport report;
+  const auto try_to_run = [&](const Session& tried, ir::Tensors arguments) -> std::vector<Tensor> {
+    try {
+      return tried.run(arguments);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::invalid_argument) throw;
+      if (report.failure.empty()) report.failure = error.what();
+      return {};
+    }
+  };
+  const std::vector<Tensor> outputs = try_to_run(session, inputs);
+  // Showing a value can add a step, such as a transpose, that the model itself does not need.
+  options.strict = false;
+  const std::vector<Tensor> accumulated = try_to_run(Session(Internals::wrap(exposed), options), inputs);
+  inputs.insert(inputs.end(), expected.begin(), expected.begin() + std::ssize(boundaries));
+  const std::vector<Tensor> own =
+      try_to_run(Session(Internals::wrap(cut_at(graph, boundaries)), options), inputs);
+
+  // Each quantized operator may add a step.
+  std::int64_t operators = 1;
+  for (std::size_t i = 0; i < boundaries.size(); ++i) {
+    CheckedValue& checked = report.values.emplace_back(CheckedValue{shown[i].name, *boundaries[i].step});
+    const auto fused = std::max<std::int64_t>(std::ssize(checked.step.nodes), 1);
+    operators += fused;
+    if (!own.empty()) checked.own = compare(own[i], expected[i], tolerances.own, static_cast<double>(fused));
+    if (accumulated.empty()) continue;
+    checked.accumulated =
+        compare(accumulated[i], expected[i], tolerances.accumulated, static_cast<double>(operators));
+    look_for_not_finite(checked, accumulated[i], expected[i]);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    report.outputs.emplace_back(graph.outputs()[i].name,
+                                compare(outputs[i], expected[boundaries.size() + i], tolerances.accumulated,
+                                        static_cast<double>(operators)));
+  }
+  draw_conclusions(report);
+  return report;
+}
+
+}  // namespace ulna::unstable
