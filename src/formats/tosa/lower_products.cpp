@@ -1,4 +1,7 @@
 // Convolutions, matrix products and pools: what slides a window, and what sums products.
+#include <cmath>
+#include <numeric>
+
 #include "formats/tosa/rules.h"
 #include "ops/attention.h"
 #include "ops/conv_transpose.h"

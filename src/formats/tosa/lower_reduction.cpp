@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "formats/tosa/rules.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"

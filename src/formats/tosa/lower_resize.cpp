@@ -1,5 +1,8 @@
 // Ulna has more ways to resize than TOSA. A node becomes a RESIZE if one can be found that reads the same
 // positions, and otherwise a weighted sum of gathers.
+#include <cmath>
+#include <numeric>
+
 #include "formats/tosa/rules.h"
 #include "ops/requantize.h"
 #include "ops/resize.h"

@@ -1,5 +1,7 @@
 #include "formats/tosa/terms.h"
 
+#include <cmath>
+
 #include "ops/view.h"
 
 namespace ulna::tosa {
