@@ -14,7 +14,7 @@ from ulna import _native
 from ulna._native import Session
 from ulna._types import Error, Port
 
-__all__ = ["Error", "Port", "Session", "load"]
+__all__ = ["Error", "Port", "Session", "delegate_path", "load"]
 __version__ = _native.version
 
 
@@ -42,3 +42,8 @@ def load(
     source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fspath(model)
     names = [backends] if isinstance(backends, str) else list(backends)
     return _native.open(source, names, threads, _native.Precision[precision], strict, signature)
+
+
+def delegate_path() -> str:
+    """The library that makes Ulna a LiteRT delegate, for LiteRT's `load_delegate`."""
+    return os.path.join(os.path.dirname(_native.__file__), "libulna_delegate.so")

@@ -1,0 +1,182 @@
+#include "operator_options.h"
+
+#include <array>
+#include <cstring>
+
+namespace ulna::delegate {
+namespace {
+
+using namespace schema;
+
+// The enums of the C structs are as wide as an int.
+
+struct Pad {
+  int number;
+  // LiteRT counts from "unknown".
+  operator Padding() const { return static_cast<Padding>(number - 1); }
+};
+
+struct Fused {
+  int number;
+  operator Activation() const { return static_cast<Activation>(number); }
+};
+
+struct Dims {
+  std::array<std::int32_t, 8> values;
+  int count;
+};
+
+/// Reads a C struct's fields in turn.
+class Fields {
+ public:
+  Fields(flatbuffers::FlatBufferBuilder& file, const void* parameters)
+      : file_(file), start_(static_cast<const std::byte*>(parameters)) {}
+
+  template <typename T>
+  T next() {
+    T field;
+    offset_ = (offset_ + alignof(T) - 1) / alignof(T) * alignof(T);
+    std::memcpy(&field, start_ + offset_, sizeof field);
+    offset_ += sizeof field;
+    return field;
+  }
+
+  template <typename Table>
+  static OperatorOptions of(flatbuffers::Offset<Table> table) {
+    return {OptionsTraits<Table>::enum_value, table.Union()};
+  }
+
+  /// For a table whose fields are the struct's next ones, in the same order.
+  template <typename... Field>
+  OperatorOptions as(auto create) {
+    const std::tuple<Field...> fields{next<Field>()...};
+    return of(std::apply([&](const Field&... field) { return create(file_, field...); }, fields));
+  }
+
+  flatbuffers::Offset<flatbuffers::Vector<std::int32_t>> dims() {
+    const auto [values, count] = next<Dims>();
+    return file_.CreateVector(values.data(), std::min(static_cast<std::size_t>(count), values.size()));
+  }
+
+ private:
+  flatbuffers::FlatBufferBuilder& file_;
+  const std::byte* start_;
+  std::size_t offset_ = 0;
+};
+
+OperatorOptions conv_3d(flatbuffers::FlatBufferBuilder& file, Fields& in) {
+  struct Sizes {
+    int width, height, depth;
+  };
+  const auto padding = in.next<Pad>();
+  const auto stride = in.next<Sizes>();
+  const auto dilation = in.next<Sizes>();
+  return Fields::of(CreateConv3D(file, padding, stride.depth, stride.width, stride.height, in.next<Fused>(),
+                                 dilation.depth, dilation.width, dilation.height));
+}
+
+OperatorOptions fully_connected(flatbuffers::FlatBufferBuilder& file, Fields& in) {
+  const auto activation = in.next<Fused>();
+  const auto format = static_cast<std::int8_t>(in.next<int>());
+  return Fields::of(CreateFullyConnected(file, activation, format, in.next<bool>()));
+}
+
+OperatorOptions lstm(flatbuffers::FlatBufferBuilder& file, Fields& in) {
+  const auto activation = in.next<Fused>();
+  const auto clips = in.next<std::array<float, 2>>();
+  return Fields::of(CreateLstm(file, activation, clips[0], clips[1], in.next<int>() != 0));
+}
+
+OperatorOptions sequence_lstm(flatbuffers::FlatBufferBuilder& file, Fields& in) {
+  const auto activation = in.next<Fused>();
+  const auto clips = in.next<std::array<float, 2>>();
+  const auto [time_major, quantizes_asymmetrically, is_diagonal] = in.next<std::array<bool, 3>>();
+  return Fields::of(CreateSequenceLstm(file, activation, clips[0], clips[1], time_major, is_diagonal));
+}
+
+OperatorOptions bucketize(flatbuffers::FlatBufferBuilder& file, Fields& in) {
+  const auto count = static_cast<std::size_t>(in.next<int>());
+  return Fields::of(CreateBucketize(file, file.CreateVector(in.next<const float*>(), count)));
+}
+
+}  // namespace
+
+std::optional<OperatorOptions> write_options(flatbuffers::FlatBufferBuilder& file, Builtin code, int version,
+                                             const void* parameters) {
+  if (parameters == nullptr) return OperatorOptions{};
+  Fields in(file, parameters);
+  using enum Builtin;
+  switch (code) {
+    case CONV_2D: return in.as<Pad, int, int, Fused, int, int>(CreateConv2D);
+    case DEPTHWISE_CONV_2D: return in.as<Pad, int, int, int, Fused, int, int>(CreateDepthwiseConv2D);
+    case CONV_3D:
+    case CONV_3D_TRANSPOSE: return conv_3d(file, in);
+    case TRANSPOSE_CONV: return in.as<Pad, int, int, Fused>(CreateTransposeConv);
+    case AVERAGE_POOL_2D:
+    case L2_POOL_2D:
+    case MAX_POOL_2D: return in.as<Pad, int, int, int, int, Fused>(CreatePool2D);
+    // Version 15 adds a quantization spec.
+    case FULLY_CONNECTED: return version < 15 ? std::optional(fully_connected(file, in)) : std::nullopt;
+    case BATCH_MATMUL: return in.as<bool, bool>(CreateBatchMatMul);
+
+    case ADD: return in.as<Fused>(CreateAdd);
+    case SUB: return in.as<Fused>(CreateSub);
+    case MUL: return in.as<Fused>(CreateMul);
+    case DIV: return in.as<Fused>(CreateDiv);
+    case LEAKY_RELU: return in.as<float>(CreateLeakyRelu);
+    case GELU: return in.as<bool>(CreateGelu);
+    case FAKE_QUANT: return in.as<float, float, int, bool>(CreateFakeQuant);
+    case BUCKETIZE: return bucketize(file, in);
+
+    case SOFTMAX: return in.as<float>(CreateSoftmax);
+    case L2_NORMALIZATION: return in.as<Fused>(CreateL2Norm);
+    case LOCAL_RESPONSE_NORMALIZATION: return in.as<int, float, float, float>(CreateLocalResponseNorm);
+    case MEAN:
+    case SUM:
+    case REDUCE_ALL:
+    case REDUCE_ANY:
+    case REDUCE_MAX:
+    case REDUCE_MIN:
+    case REDUCE_PROD: return in.as<bool>(CreateReducer);
+    case CUMSUM: return in.as<bool, bool>(CreateCumsum);
+    case RESIZE_BILINEAR: return in.as<bool, bool>(CreateResizeBilinear);
+    case RESIZE_NEAREST_NEIGHBOR: return in.as<bool, bool>(CreateResizeNearest);
+
+    case RESHAPE: return Fields::of(CreateReshape(file, in.dims()));
+    case SQUEEZE: return Fields::of(CreateSqueeze(file, in.dims()));
+    case CONCATENATION: return in.as<int, Fused>(CreateConcatenation);
+    // Both start with a count.
+    case PACK: return Fields::of(CreatePack(file, in.next<std::array<int, 2>>()[1]));
+    case UNPACK: return Fields::of(CreateUnpack(file, in.next<std::array<int, 2>>()[1]));
+    case STRIDED_SLICE: return in.as<int, int, int, int, int, bool>(CreateStridedSlice);
+    case MIRROR_PAD: return Fields::of(CreateMirrorPad(file, static_cast<std::int8_t>(in.next<int>() - 1)));
+    case SPACE_TO_DEPTH: return in.as<int>(CreateSpaceToDepth);
+    case DEPTH_TO_SPACE: return in.as<int>(CreateDepthToSpace);
+    case GATHER: return in.as<int, int>(CreateGather);
+    case EMBEDDING_LOOKUP_SPARSE:
+      return Fields::of(CreateSparseLookup(file, static_cast<std::int8_t>(in.next<int>())));
+    case ONE_HOT: return in.as<int>(CreateOneHot);
+    case REVERSE_SEQUENCE: return in.as<int, int>(CreateReverseSequence);
+
+    case SVDF: return in.as<int, Fused>(CreateSvdf);
+    case RNN: return in.as<Fused>(CreateRnn);
+    case UNIDIRECTIONAL_SEQUENCE_RNN: return in.as<bool, Fused>(CreateSequenceRnn);
+    case BIDIRECTIONAL_SEQUENCE_RNN: return in.as<bool, Fused, bool>(CreateBidirectionalRnn);
+    case LSTM: return lstm(file, in);
+    case UNIDIRECTIONAL_SEQUENCE_LSTM: return sequence_lstm(file, in);
+    case BIDIRECTIONAL_SEQUENCE_LSTM: return in.as<Fused, float, float, bool, bool>(CreateBidirectionalLstm);
+
+    // Their options repeat what their tensors say, or only ask for checks.
+    case ARG_MAX:
+    case ARG_MIN:
+    case CAST:
+    case SHAPE:
+    case SPARSE_TO_DENSE:
+    case SPLIT:
+    case SPLIT_V:
+    case UNIQUE: return OperatorOptions{};
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace ulna::delegate

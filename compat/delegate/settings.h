@@ -1,0 +1,32 @@
+// Arm NN's option keys, in Ulna's terms.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ulna/session.h"
+
+namespace ulna::delegate {
+
+/// Arm NN's severities.
+enum class Level { trace, debug, info, warning, error, fatal };
+
+/// LiteRT gives a delegate no way to warn, so this writes to standard error.
+struct Log {
+  Level least = Level::warning;
+
+  void operator()(Level level, std::string_view message) const;
+};
+
+struct Settings {
+  Options options;
+  Log log;
+  /// Makes it an error to leave a node to LiteRT.
+  bool takes_all = false;
+};
+
+/// Throws for an unknown key or a bad value, and warns of each option that has no effect.
+Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values);
+
+}  // namespace ulna::delegate
