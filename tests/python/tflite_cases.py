@@ -3,10 +3,11 @@
 A kind is "f32", a quantized type ("i8", "u8", "i16") or the NumPy name of a plain type ("int32", "bool").
 """
 
+import itertools
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 
 import ulna
 from tflite_writer import Op, Subgraph, Tensor, constant, model_of, pack
@@ -24,6 +25,12 @@ CPU_FALLBACKS = {
         str.split, Path(__file__).with_name("tflite_cpu_fallbacks.txt").read_text().splitlines()
     )
     for dtype in dtypes
+}
+
+# With these operators in a model, the delegate need not take all of it.
+KEPT_BY_LITERT = {
+    *("IF", "WHILE", "CALL_ONCE", "VAR_HANDLE", "RFFT2D", "REAL", "IMAG", "COMPLEX_ABS", "REDUCE_WINDOW"),
+    *(f"STABLEHLO_{name}" for name in ("COMPOSITE", "GATHER", "PAD", "REDUCE_WINDOW", "SCATTER")),
 }
 
 rng = np.random.default_rng()
@@ -107,6 +114,11 @@ class LiteRT:
         return [self.interpreter.get_tensor(port["index"]) for port in self.interpreter.get_output_details()]
 
 
+def delegated(model, options=None, kernels="BUILTIN_REF"):
+    """LiteRT with Ulna as its delegate."""
+    return LiteRT(model, kernels, experimental_delegates=[load_delegate(ulna.delegate_path(), options)])
+
+
 def assert_agrees(actual, expected, share=None, steps=0):
     """Within `share` of the largest expected value, or else within `steps`."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
@@ -148,7 +160,7 @@ def sessions(model, feeds, **options):
 def check(*parts, share=None, calls=1, kernels="BUILTIN_REF", model=None):
     """Holds Ulna against LiteRT on a model made of operators or of subgraphs, and gives LiteRT's outputs.
 
-    Each call after the first shuffles the inputs' elements.
+    Ulna runs it alone and as LiteRT's delegate. Each call after the first shuffles the inputs' elements.
     """
     subgraphs = [Subgraph(list(parts))] if isinstance(parts[0], Op) else parts
     model = model or pack(model_of(*subgraphs))
@@ -156,7 +168,9 @@ def check(*parts, share=None, calls=1, kernels="BUILTIN_REF", model=None):
     feeds = [first, *([rng.permuted(feed) for feed in first] for _ in range(calls - 1))]
     oracle = LiteRT(model, kernels)
     expected = [oracle.run(*feed) for feed in feeds]
-    for session in sessions(model, first):
+    is_whole = not any(op.name in KEPT_BY_LITERT for subgraph in subgraphs for op in subgraph.ops)
+    whole = {"disable-tflite-runtime-fallback": is_whole}
+    for session in itertools.chain(sessions(model, first), [delegated(model, whole, kernels)]):
         for feed, wanted in zip(feeds, expected, strict=True):
             for actual, value, tensor in zip(session.run(*feed), wanted, subgraphs[0].outputs, strict=True):
                 assert_output_agrees(actual, value, tensor, share)
