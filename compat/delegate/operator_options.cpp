@@ -36,7 +36,7 @@ class Fields {
   T next() {
     T field;
     offset_ = (offset_ + alignof(T) - 1) / alignof(T) * alignof(T);
-    std::memcpy(&field, start_ + offset_, sizeof field);
+    std::memcpy(static_cast<void*>(&field), start_ + offset_, sizeof field);
     offset_ += sizeof field;
     return field;
   }
