@@ -168,6 +168,37 @@ def test_shapes_that_depend_on_data_are_refused(convert):
     assert "y (RESHAPE): its shapes depend on data" in convert(model, status=1).stderr
 
 
+def test_variables_become_inputs_and_outputs_if_they_start_at_zero(convert, tmp_path):
+    def running_total(first):
+        own, initial = Tensor("resource"), Tensor("resource")
+        handle = table("VarHandleOptions", container="", sharedName="total")
+        before, after = result("f32", shape=(2,)), result("f32", shape=(2,))
+        step = [
+            Op("CALL_ONCE", [], [], table("CallOnceOptions", initSubgraphIndex=1)),
+            Op("VAR_HANDLE", [], [own], handle),
+            Op("READ_VARIABLE", [own], [before]),
+            Op("ADD", [before, operand("f32", (2,))], [after], table("AddOptions")),
+            Op("ASSIGN_VARIABLE", [own, after], []),
+        ]
+        start = [
+            Op("VAR_HANDLE", [], [initial], handle),
+            Op("ASSIGN_VARIABLE", [initial, constant(first, "float32")], []),
+        ]
+        return pack(model_of(Subgraph(step, outputs=[after]), Subgraph(start)))
+
+    convert(running_total([0, 0]))
+    (signature,) = re.findall(r"func.func .*", validated(tmp_path / "out.tosa", "pro_fp"))
+    assert [side.count("tensor<2xf32>") for side in signature.split("->")] == [2, 2]
+    assert "does not start at zero" in convert(running_total([0, 1]), status=1).stderr
+
+
+def test_a_sum_that_tosa_leaves_undefined_is_an_error():
+    x = given([2**31 - 1], "int32")
+    session = ulna.load(write(Op("ADD", [x, x], [result("int32")], table("AddOptions"))), backends=["tosa"])
+    with pytest.raises(ulna.Error, match="overflow"):
+        session.run(x.feed)
+
+
 def test_the_ending_names_the_format(convert, tmp_path):
     model = classifier("f32")[1]
     report = json.loads(convert(model, "--json", name="OUT.TOSA").stdout)
