@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "ulna/error.h"
+#include "ulna/operators.h"
 
 namespace ulna::delegate {
 namespace {
@@ -96,6 +97,13 @@ Level level_of(Severity severity) {
   return Level::warning;
 }
 
+/// A backend may start without its device, and only then decline every node.
+void try_backend(const std::string& name) {
+  Graph graph;
+  graph.output("y", relu(graph.input("x", DType::f32, {1})));
+  const Session trial(graph, {.backends = {name}, .strict = true});
+}
+
 /// As in Arm NN, a backend that this machine lacks is dropped.
 std::vector<std::string> usable_backends(const Option& option, std::vector<std::string>& warnings) {
   std::vector<std::string> backends;
@@ -108,7 +116,7 @@ std::vector<std::string> usable_backends(const Option& option, std::vector<std::
     const std::string name(known != backend_names.end() ? known->second : given);
     if (std::ranges::count(backends, name) > 0) continue;
     try {
-      const Session trial(Graph(), {.backends = {name}});
+      try_backend(name);
       backends.push_back(name);
     } catch (const Error& error) {
       reasons += "; " + warnings.emplace_back("backend " + given + " is left out: " + error.what());
@@ -158,8 +166,6 @@ Settings parse_settings(std::span<const char* const> keys, std::span<const char*
       throw Error(ErrorKind::invalid_argument, "there is no option '" + key + "'");
     }
   }
-  if (options.opencl.tuning != Tuning::none && std::ranges::count(options.backends, "opencl") == 0)
-    warnings.emplace_back("option gpu-tuning-level has no effect: no GPU backend is in use");
   for (const std::string& warning : warnings) settings.log(Level::warning, warning);
   options.log = [log = settings.log](Severity severity, std::string_view message) {
     log(level_of(severity), message);

@@ -1,8 +1,10 @@
 """Ulna as a delegate of stock LiteRT. `tflite_cases.check` also passes every operator's tests through it."""
 
 import ctypes
+import os
 import re
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -218,13 +220,26 @@ def test_bad_options_are_errors(options, message):
     [
         ("gpu-tuning-file", "tuned.csv", "ULNA_CACHE"),
         ("cached-network-filepath", "network.bin", "ULNA_CACHE"),
-        ("gpu-tuning-level", 3, "no GPU backend"),
         ("enable-fast-math", True, "fastest kernels"),
     ],
 )
 def test_an_option_without_effect_is_reported(capfd, key, value, advice):
     load_delegate(ulna.delegate_path(), {key: value})
     assert re.search(f"warning: option {key} has no effect: .*{advice}", capfd.readouterr().err)
+
+
+def test_a_gpu_that_is_missing_is_reported(tmp_path):
+    """In a process of its own, since OpenCL looks for drivers once."""
+    script = (
+        "from test_delegate import delegated, small_model\n"
+        "delegated(small_model()[0], {'backends': 'GpuAcc, CpuAcc', 'gpu-tuning-level': 3})"
+    )
+    environment = os.environ | {"OCL_ICD_VENDORS": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True
+    )
+    assert re.search("backend gpuacc is left out: .*OpenCL", done.stderr)
+    assert "OpenCL options have no effect" in done.stderr
 
 
 def test_it_is_quiet_by_default(capfd):
