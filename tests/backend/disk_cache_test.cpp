@@ -5,6 +5,7 @@
 
 #include "backend/weight_store.h"
 #include "support/models.h"
+#include "support/temporary_cache.h"
 
 namespace ulna::testing {
 namespace {
@@ -12,18 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 using backend::CacheKey;
 
-class DiskCache : public ::testing::Test {
+class DiskCache : public ::testing::Test, protected TemporaryCache {
  protected:
-  DiskCache() {
-    std::string name = (fs::temp_directory_path() / "ulna-XXXXXX").string();
-    folder = mkdtemp(name.data());
-    setenv("ULNA_CACHE", folder.c_str(), 1);
-  }
-  ~DiskCache() override {
-    setenv("ULNA_CACHE", "off", 1);
-    fs::remove_all(folder);
-  }
-
   /// Has a new store copy the weights, and says whether it had to pack them.
   bool packs(std::string_view layout = "copy") const {
     bool packed = false;

@@ -6,6 +6,7 @@
 #include "backends/cases.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/isa.h"
+#include "support/random_network.h"
 
 namespace ulna::testing {
 namespace {
@@ -83,15 +84,17 @@ TEST(InstructionSets, TheNewestThatTheCoreHasIsChosen) {
   EXPECT_STREQ(cpu::chosen_kernels().isa, expected);
 }
 
+TEST(RandomNetworks, AgreeOnTheCpuWithTheUnoptimizedReference) {
+  for (int seed = 0; seed < rounds_of(300); ++seed) check_random_network(seed, {});
+}
+
 class Differential : public ::testing::TestWithParam<std::size_t> {};
 
 TEST_P(Differential, AgreesWithTheReferenceAndRunsEveryKernel) {
   const WatchedKernels watched(cpu::available_kernels()[GetParam()]);
-  const char* rounds = std::getenv("ULNA_TEST_ROUNDS");
   for (const std::span<const Family> families : {product_families(), other_families()}) {
     for (const Family& family : families) {
-      const int cases = family.cases * (rounds != nullptr ? std::stoi(rounds) : 1);
-      for (int seed = 0; seed < cases; ++seed) check_case(family, seed, watched.kernels);
+      for (int seed = 0; seed < rounds_of(family.cases); ++seed) check_case(family, seed, watched.kernels);
     }
   }
   EXPECT_EQ(WatchedKernels::unused(), std::vector<std::string>{});

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import ulna
+from opencl_cases import marks_for, on_opencl
 from tflite_cases import FP32, HYBRID, SIXTEEN_BIT, LiteRT, assert_agrees, sessions
 from tflite_writer import pack, schema
 
@@ -129,18 +130,11 @@ KNOWN_MISSES = {
 }
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            name,
-            marks=pytest.mark.xfail(
-                name in KNOWN_MISSES, reason=KNOWN_MISSES.get(name, ""), raises=AssertionError
-            ),
-        )
-        for name in MODELS
-    ],
-)
+def known_miss(name):
+    return pytest.mark.xfail(name in KNOWN_MISSES, reason=KNOWN_MISSES.get(name, ""), raises=AssertionError)
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=known_miss(name)) for name in MODELS])
 def test_agrees_with_litert(test_data, name):
     model, feeds, expected, steps = oracle(test_data / "models" / f"{name}.tflite")
     counts = (CALLS if name in STATEFUL else REFERENCE_CALLS, CALLS)
@@ -153,6 +147,28 @@ def test_agrees_with_litert(test_data, name):
             assert_call_agrees(name, outputs, wanted, steps)
     if MODELS[name] in (EIGHT_BIT, SIXTEEN_BIT):
         np.testing.assert_equal(on_cpu[: len(on_reference)], on_reference)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[known_miss(name), *marks_for(name)]) for name in MODELS]
+)
+def test_agrees_with_litert_on_opencl(test_data, name):
+    model, feeds, expected, steps = oracle(test_data / "models" / f"{name}.tflite")
+    session, on_cpu = on_opencl(name, model, feeds[0]), ulna.load(model)
+    for feed, wanted in zip(feeds[: CALLS if name in STATEFUL else REFERENCE_CALLS], expected, strict=False):
+        outputs = session.run(*feed)
+        assert_call_agrees(name, outputs, wanted, steps)
+        if MODELS[name] in (EIGHT_BIT, SIXTEEN_BIT):
+            np.testing.assert_equal(outputs, on_cpu.run(*feed))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["blazeface_short_fp16", "deeplabv3_257_fp32"])
+def test_agrees_with_litert_on_opencl_in_fp16(test_data, name):
+    model, feeds, expected, _ = oracle(test_data / "models" / f"{name}.tflite")
+    session = on_opencl(name, model, feeds[0], precision="fp16")
+    for actual, wanted in zip(session.run(*feeds[0]), expected[0], strict=True):
+        assert_agrees(actual, wanted, SIXTEEN_BIT)
 
 
 def test_selfie_logits_agree_and_the_mask_is_their_sigmoid(test_data):

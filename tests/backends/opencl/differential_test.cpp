@@ -16,6 +16,7 @@
 #include "ops/reduce.h"
 #include "ops/view.h"
 #include "passes/passes.h"
+#include "support/random_network.h"
 
 namespace ulna::testing {
 namespace {
@@ -202,11 +203,20 @@ void check_case(const Family& family, std::uint64_t seed) {
 class OpenCl : public ::testing::TestWithParam<Family> {};
 
 TEST_P(OpenCl, AgreesWithTheReference) {
-  const char* rounds = std::getenv("ULNA_TEST_ROUNDS");
-  const int cases =
-      (GetParam().cases * (rounds != nullptr ? std::stoi(rounds) : 1) + thinning - 1) / thinning;
+  const int cases = divide_up(rounds_of(GetParam().cases), thinning);
   for (int seed = 0; seed < cases; ++seed) check_case(GetParam(), seed);
 }
+
+class OpenClNetworks : public ::testing::TestWithParam<int> {};
+
+constexpr int network_shards = 4;
+
+TEST_P(OpenClNetworks, AgreeWithTheUnoptimizedReference) {
+  for (int round = 0; round < rounds_of(2); ++round)
+    check_random_network(round * network_shards + GetParam(), {.backends = {"opencl"}, .strict = true});
+}
+
+INSTANTIATE_TEST_SUITE_P(Random, OpenClNetworks, ::testing::Range(0, network_shards));
 
 INSTANTIATE_TEST_SUITE_P(Differential, OpenCl, ::testing::ValuesIn(families()), [](const auto& info) {
   std::string name(info.param.name);

@@ -5,6 +5,7 @@ import pytest
 from onnx_cases import assert_agrees, floats, oracle, rng, steps
 
 import ulna
+from opencl_cases import marks_for, on_opencl
 
 
 def image(*shape, dtype=np.float32):
@@ -22,13 +23,23 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
-@pytest.mark.parametrize("name", MODELS)
+def on_each_backend(*names):
+    on_host = [(name, backend) for name in names for backend in ("cpu", "reference")]
+    on_device = [pytest.param(name, "opencl", marks=marks_for(name)) for name in names]
+    return pytest.mark.parametrize(("name", "backend"), on_host + on_device)
+
+
+def load(path, backend, inputs):
+    return on_opencl(path.stem, path, inputs) if backend == "opencl" else ulna.load(path, backends=[backend])
+
+
+@on_each_backend(*MODELS)
 def test_model_agrees_with_onnx_runtime(test_data, name, backend):
     path = test_data / "models" / f"{name}.onnx"
-    ours, theirs = ulna.load(path, backends=[backend]), oracle(path)
     make_calls, most_transposes = MODELS[name]
-    for inputs in make_calls():
+    calls = make_calls()
+    ours, theirs = load(path, backend, calls[0]), oracle(path)
+    for inputs in calls:
         feeds = dict(zip([port.name for port in ours.inputs], inputs, strict=True))
         for got, wanted in zip(ours.run(feeds), theirs.run(None, feeds), strict=True):
             # ONNX Runtime's sigmoid is off by up to an ulp of 1, which shows where all scores are near 0.
@@ -37,10 +48,10 @@ def test_model_agrees_with_onnx_runtime(test_data, name, backend):
     assert steps(path, feeds)["Transpose"] <= most_transposes
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
-def test_silero_agrees_over_calls_at_both_rates(test_data, backend):
-    path = test_data / "models/silero_vad.onnx"
-    ours, theirs = ulna.load(path, backends=[backend]), oracle(path)
+@on_each_backend("silero_vad")
+def test_silero_agrees_over_calls_at_both_rates(test_data, name, backend):
+    path = test_data / "models" / f"{name}.onnx"
+    ours, theirs = load(path, backend, [floats(1, 576), floats(2, 1, 128), np.array(16000)]), oracle(path)
     for rate, samples, batch in [(16000, 576, 1), (8000, 288, 1), (16000, 576, 3)]:
         our_state = their_state = np.zeros((2, batch, 128), np.float32)
         for _ in range(20):

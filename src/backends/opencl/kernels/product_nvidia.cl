@@ -13,7 +13,8 @@
 
 INLINE float4 multiply_add(uint2 upper, uint2 lower, uint2 w, float4 sums) {
   float a = sums.x, b = sums.y, c = sums.z, d = sums.w;
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+  // Volatile, so that it is never moved to where only some of the warp would run it.
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(a), "+f"(b), "+f"(c), "+f"(d)
       : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(w.x), "r"(w.y));
   return (float4)(a, b, c, d);
