@@ -125,7 +125,7 @@ void build(Executor& executor, std::span<Choice> choices, Schedule& schedule) {
 std::unique_ptr<const backend::Executable> Compiler::compile(const ir::Graph& given,
                                                              const backend::CompileContext& context) {
   const ir::Graph graph = prepare(given);
-  Lowering lowering(graph, executor->queue, device, context.weights);
+  Lowering lowering(graph, executor->queue, device, context);
   const std::vector<const ir::Node*> nodes = plan_fusion(lowering);
   Schedule schedule;
   if (context.options.precision == Precision::fp16)

@@ -3,6 +3,10 @@
 namespace ulna::opencl {
 namespace {
 
+std::chrono::nanoseconds moment_of(cl_event event, cl_profiling_info moment) {
+  return std::chrono::nanoseconds(query<cl_ulong>(cl().GetEventProfilingInfo, event, moment));
+}
+
 /// Waits for a queue however a run ends, since its commands point into the caller's memory.
 class Drain {
  public:
@@ -77,8 +81,8 @@ class Executable final : public backend::Executable {
       Drain drain(queue);
       enqueue(queue, context, timeline);
       if (!schedule_.faults.empty()) {
-        check(cl().EnqueueReadBuffer(queue, executor_->status(), CL_FALSE, 0, sizeof fault, &fault, 0,
-                                     nullptr, nullptr),
+        check(cl().EnqueueReadBuffer(queue, executor_->status(), CL_TRUE, 0, sizeof fault, &fault, 0, nullptr,
+                                     nullptr),
               "read from the device");
       }
       drain.wait();
@@ -99,11 +103,11 @@ class Executable final : public backend::Executable {
     }
   }
 
-  void transfer(auto function, cl_command_queue queue, std::span<const Schedule::Port> ports,
+  void transfer(auto function, cl_bool blocks, cl_command_queue queue, std::span<const Schedule::Port> ports,
                 std::span<const backend::Buffer> buffers, Timeline& timeline, std::size_t step) const {
     for (std::size_t i = 0; i < ports.size(); ++i) {
       if (buffers[i].device != nullptr || ports[i].size == 0) continue;
-      check(function(queue, executor_->arena(), CL_FALSE, addresses_[ports[i].slot].offset, ports[i].size,
+      check(function(queue, executor_->arena(), blocks, addresses_[ports[i].slot].offset, ports[i].size,
                      buffers[i].data, 0, nullptr, timeline.event_for(step)),
             "copy between the host and the device");
     }
@@ -112,7 +116,7 @@ class Executable final : public backend::Executable {
   void enqueue(cl_command_queue queue, const backend::RunContext& context, Timeline& timeline) const {
     place(schedule_.inputs, context.inputs);
     place(schedule_.outputs, context.outputs);
-    transfer(cl().EnqueueWriteBuffer, queue, schedule_.inputs, context.inputs, timeline, 0);
+    transfer(cl().EnqueueWriteBuffer, CL_FALSE, queue, schedule_.inputs, context.inputs, timeline, 0);
     const bool is_bound = bound_generation_ == executor_->arena_generation();
     for (std::size_t i = 0; i < schedule_.calls.size(); ++i) {
       context.stop.check();
@@ -120,7 +124,8 @@ class Executable final : public backend::Executable {
       schedule_.calls[i].enqueue(queue, timeline.event_for(1 + i));
     }
     bound_generation_ = executor_->arena_generation();
-    transfer(cl().EnqueueReadBuffer, queue, schedule_.outputs, context.outputs, timeline,
+    // NVIDIA's driver hands a read that does not block to another thread, which costs ten launches.
+    transfer(cl().EnqueueReadBuffer, CL_TRUE, queue, schedule_.outputs, context.outputs, timeline,
              1 + schedule_.calls.size());
   }
 
@@ -204,11 +209,18 @@ void Call::enqueue(cl_command_queue queue, cl_event* event) const {
         "launch a kernel");
 }
 
+Owned<cl_event> Call::enqueue_timed(cl_command_queue queue) const {
+  cl_event event = nullptr;
+  enqueue(queue, &event);
+  return Owned<cl_event>(event);
+}
+
 std::chrono::duration<double> duration_of(cl_event event) {
-  const auto at = [&](cl_profiling_info moment) {
-    return query<cl_ulong>(cl().GetEventProfilingInfo, event, moment);
-  };
-  return std::chrono::nanoseconds(at(CL_PROFILING_COMMAND_END) - at(CL_PROFILING_COMMAND_START));
+  return moment_of(event, CL_PROFILING_COMMAND_END) - moment_of(event, CL_PROFILING_COMMAND_START);
+}
+
+std::chrono::duration<double> time_between(cl_event first, cl_event last) {
+  return moment_of(last, CL_PROFILING_COMMAND_END) - moment_of(first, CL_PROFILING_COMMAND_END);
 }
 
 std::unique_ptr<const backend::Executable> make_executable(std::shared_ptr<Executor> executor,

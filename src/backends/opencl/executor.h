@@ -50,6 +50,7 @@ class Call {
   const std::vector<ir::ValueId>& slots() const { return slots_; }
   void bind(const Executor& executor, std::span<const Address> addresses) const;
   void enqueue(cl_command_queue queue, cl_event* event) const;
+  Owned<cl_event> enqueue_timed(cl_command_queue queue) const;
 
  private:
   Owned<cl_kernel> kernel_;
@@ -61,6 +62,8 @@ class Call {
 
 /// How long the device took over a finished command of a timed queue.
 std::chrono::duration<double> duration_of(cl_event event);
+/// From the end of one such command to the end of another.
+std::chrono::duration<double> time_between(cl_event first, cl_event last);
 
 /// A compiled graph.
 struct Schedule {

@@ -66,14 +66,11 @@ Lanes lanes_of(const std::string& vector, int width) {
 }
 
 std::string check_halves(Kernel& kernel, const Lanes& lanes, const std::string& what) {
-  std::string largest = text("fabs({})", lanes.front());
-  Lanes overflows;
-  for (const std::string& lane : lanes) {
-    if (&lane != lanes.data()) largest = text("fmax({}, fabs({}))", largest, lane);
-    overflows.push_back(text("(fabs({}) >= 65520.0f && isfinite({}))", lane, lane));
-  }
-  // The first test is the cheap one.
-  return text("if ({} >= 65520.0f && ({})) {}", largest, join(overflows, " || "),
+  // With no branches, the loads for later elements can be made ahead of it.
+  std::string least;
+  for (const std::string& lane : lanes)
+    least = least.empty() ? text("half_excess({})", lane) : text("min({}, half_excess({}))", least, lane);
+  return text("if ({} < half_excess(INFINITY)) {}", least,
               kernel.report(text("{} is too large for fp16; use fp32", what)));
 }
 
@@ -113,9 +110,7 @@ Lanes Expression::load(const std::variant<Place, Constant>& memory, DType dtype,
   const std::string stored_type = vector_type(memory_type(dtype), run.width);
   const std::string loaded =
       dtype == DType::f16
-          ? let(vector_type("float", run.width),
-                text("{}(0, {})", vector_type(run.width == 1 ? "vload_half" : "vloada_half", run.width),
-                     address))
+          ? let(vector_type("float", run.width), text("load_halves{}({})", run.width, address))
           : let(stored_type, text("*(global const {}*)({})", stored_type, address));
   Lanes lanes = lanes_of(loaded, run.width);
   if (is_float(dtype)) return lanes;
@@ -198,11 +193,8 @@ void Expression::store(ir::ValueId value, const Run& run, const Lanes& lanes) {
   if (lowering.storage[value].is_narrow)
     line(check_halves(kernel, lanes,
                       text("{}: a result", graph.nodes()[graph.value(value).producer].label())));
-  if (dtype == DType::f16) {
-    return line(text("{}_rte({}, 0, {})",
-                     vector_type(run.width == 1 ? "vstore_half" : "vstorea_half", run.width),
-                     vector_of("float", lanes), address));
-  }
+  if (dtype == DType::f16)
+    return line(text("store_halves{}({}, {})", run.width, vector_of("float", lanes), address));
   Lanes stored = lanes;
   if (const std::int32_t zero_point = zero_point_of(graph.type(value))) {
     for (std::string& lane : stored) lane += " + " + number(zero_point);

@@ -9,8 +9,10 @@ namespace {
 constexpr int longest_chain = 8;
 constexpr int most_buffers = 3;
 constexpr int most_nodes = 12;
-/// Storing an element and loading it again is worth about this many simple operations, with its launch.
+/// Storing an element and loading it again is worth about this many simple operations.
 constexpr std::int64_t cost_of_storing = 64;
+/// And a compute unit does about this many in the time of one launch.
+constexpr std::int64_t cost_of_launching = 320'000;
 
 /// What it takes to get one element of a value.
 struct Effort {
@@ -23,6 +25,7 @@ class Fuser {
  public:
   explicit Fuser(Lowering& lowering)
       : graph_(lowering.graph),
+        launch_(cost_of_launching * lowering.device.compute_units),
         storage_(lowering.storage),
         readers_(storage_.size()),
         chains_(storage_.size()),
@@ -40,8 +43,7 @@ class Fuser {
   }
 
   std::vector<const ir::Node*> fuse() {
-    for (const ir::Node& node : graph_.nodes())
-      rule_for(node)->lower != nullptr ? begin_chains(node) : extend_chain(node);
+    for (const ir::Node& node : graph_.nodes()) needs_kernel(node) ? begin_chains(node) : extend_chain(node);
     std::vector<const ir::Node*> kernels;
     for (const ir::Node& node : graph_.nodes()) {
       const ir::ValueId result = node.outputs[0];
@@ -49,7 +51,7 @@ class Fuser {
         for (const ir::ValueId output : node.outputs) storage_[output].is_stored = true;
         kernels.push_back(chain.kernel);
       } else if (!is_chained_[result] && must_store(node)) {
-        storage_[result].is_stored = true;
+        storage_[result] = {.is_stored = true, .stored_as = result};
         kernels.push_back(&node);
       }
     }
@@ -62,6 +64,16 @@ class Fuser {
     const ir::Node* kernel = nullptr;
     int length = 0;
   };
+
+  /// A node that has a kernel can do without, if its operand is stored and all its work is less than a
+  /// launch.
+  bool needs_kernel(const ir::Node& node) const {
+    const Rule& rule = *rule_for(node);
+    if (rule.lower == nullptr || rule.compute == nullptr) return rule.lower != nullptr;
+    const std::int64_t work = rule.cost(graph_, node) * elements(node.outputs[0]);
+    return work == 0 || work > launch_ ||
+           (chains_[node.inputs[0]].kernel == nullptr && !storage_[node.inputs[0]].is_stored);
+  }
 
   void begin_chains(const ir::Node& node) {
     for (const ir::ValueId output : node.outputs) storage_[output].stored_as = output;
@@ -119,13 +131,17 @@ class Fuser {
       effort.nodes += efforts_[input].nodes;
     }
     const bool stores = storage_[result].is_stored || effort.buffers > most_buffers ||
-                        effort.nodes > most_nodes || effort.cost * (reads_of(result) - 1) > cost_of_storing ||
+                        effort.nodes > most_nodes ||
+                        effort.cost * (reads_of(result) - 1) > cost_of_storing + launch_ / elements(result) ||
                         (effort.buffers > 1 && readers_[result].size() > 1);
-    if (!stores) efforts_[result] = effort;
-    return stores;
+    if (stores) return true;
+    efforts_[result] = effort;
+    storage_[result].cost = effort.cost;
+    return false;
   }
 
   const ir::Graph& graph_;
+  std::int64_t launch_;
   std::vector<Storage>& storage_;
   std::vector<std::vector<const ir::Node*>> readers_;
   std::vector<Chain> chains_;

@@ -1,6 +1,8 @@
 // Kernels compute in fp32 whatever the precision, but for the multiplications of a product. So fp16 can go
 // wrong only where a value is stored or multiplied. This keeps in fp32 the values that are likely to leave
 // its range; any other that does fails the run, with its node's name.
+#include <bit>
+
 #include "backends/opencl/passes.h"
 #include "ops/binary.h"
 #include "ops/normalize.h"
@@ -118,14 +120,16 @@ class Planner {
   /// NaN if any element is.
   float largest_of(const Tensor& constant) const {
     const auto measure = [&](std::byte* result) {
-      float largest = 0;
-      const auto scan = [&](const auto& values) {
-        for (const auto value : values)
-          largest =
-              std::abs(value) > largest || std::isnan(value) ? static_cast<float>(std::abs(value)) : largest;
-      };
-      constant.quantization() ? scan(read_real(constant)) : scan(read<float>(constant));
-      *reinterpret_cast<float*>(result) = largest;
+      std::vector<float> values;
+      if (constant.quantization())
+        std::ranges::copy(read_real(constant), std::back_inserter(values));
+      else
+        values = read<float>(constant);
+      // As integers, magnitudes keep their order, and NaN comes last.
+      std::uint32_t largest = 0;
+      for (const float value : values)
+        largest = std::max(largest, std::bit_cast<std::uint32_t>(std::abs(value)));
+      *reinterpret_cast<float*>(result) = std::bit_cast<float>(largest);
     };
     return *reinterpret_cast<const float*>(
         weights_.get({&constant, 1}, "largest", sizeof(float), measure).get());

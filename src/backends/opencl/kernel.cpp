@@ -56,7 +56,7 @@ std::string Kernel::report(std::string message) {
   if (status_.empty()) status_ = add_parameter("global int*", Status{});
   std::string& fault = faults_[message];
   if (fault.empty()) fault = add_parameter("int", Fault{std::move(message)});
-  return text("report({}, {})", status_, fault);
+  return text("*{} = {}", status_, fault);
 }
 
 void Kernel::define_sizes(std::initializer_list<std::pair<std::string_view, Size>> sizes) {

@@ -46,7 +46,7 @@ class Kernel {
   std::string real(float value, bool is_open);
   std::string pointer(const std::variant<Place, Constant>& memory, std::string_view element,
                       bool writable = false);
-  /// A statement that makes the run fail with this message.
+  /// A statement that makes the run fail with this message, or with another that is also due.
   std::string report(std::string message);
 
   void define(std::string_view name, std::string_view value) {

@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "backends/opencl/kernel.h"
+#include "ulna/options.h"
 
 namespace ulna::opencl {
 
@@ -44,6 +45,8 @@ struct Step {
 struct Storage {
   /// Otherwise it is computed wherever it is read.
   bool is_stored = false;
+  /// What each element costs then, in simple operations.
+  std::int64_t cost = 0;
   /// Floats that are kept as halves.
   bool is_narrow = false;
   /// For a kernel's own result: what the kernel stores, having fused the elementwise nodes that follow.
@@ -53,15 +56,18 @@ struct Storage {
 class Lowering {
  public:
   Lowering(const ir::Graph& graph, std::shared_ptr<const Queue> queue, const Device& device,
-           backend::WeightStore& weights)
+           const backend::CompileContext& context)
       : graph(graph),
         device(device),
+        threads(context.options.threads),
         storage(graph.values().size()),
         queue_(std::move(queue)),
-        weights_(weights) {}
+        weights_(context.weights) {}
 
   const ir::Graph& graph;
   const Device& device;
+  /// The host's, for packing.
+  int threads;
   std::vector<Storage> storage;
   /// The products that may round their operands to halves.
   std::set<const ir::Node*> narrow_products;
@@ -103,14 +109,15 @@ struct Run {
 /// An expression for each of them.
 using Lanes = std::vector<std::string>;
 
-/// How the backend deals with one kind of operator. It has either `compute` or `lower`.
+/// How the backend deals with one kind of operator. It has `compute`, `lower`, or both.
 struct Rule {
   std::string_view op;
   /// Why the node cannot be taken, its operands' types being ones that kernels have. Null if it always can.
   std::string (*refuse)(const ir::Graph& graph, const ir::Node& node) = nullptr;
   /// For an operator that can be fused into any kernel: writes the code for some elements of its result.
   Lanes (*compute)(Expression& code, const ir::Node& node, const Run& run) = nullptr;
-  /// What one element costs then, in simple operations.
+  /// What one element costs then, in simple operations. With `lower` too, 0 says that this node needs its
+  /// kernel.
   int (*cost)(const ir::Graph& graph, const ir::Node& node) = nullptr;
   /// Whether each element comes from those at its own position.
   bool is_elementwise = false;

@@ -21,11 +21,12 @@ std::size_t most_tiles(Tuning level) {
 /// The leading tiles tend to be variations on one idea, so each size of tile gets a turn before any has a
 /// third.
 std::vector<Tile> shortlist(const std::vector<Tile>& tiles, std::size_t count) {
-  std::map<std::tuple<Tile::Core, std::int32_t, std::int32_t>, std::size_t> seen;
+  std::map<std::tuple<Tile::Core, std::int32_t, std::int32_t, bool>, std::size_t> seen;
   std::vector<std::pair<std::size_t, Tile>> ranked;
   for (std::size_t rank = 0; rank < tiles.size(); ++rank) {
-    const std::size_t earlier = seen[{tiles[rank].core, tiles[rank].rows, tiles[rank].columns}]++;
-    ranked.emplace_back((rank + 8) * (earlier + 1), tiles[rank]);
+    const Tile& tile = tiles[rank];
+    const std::size_t earlier = seen[{tile.core, tile.rows, tile.columns, tile.group_x * tile.group_y > 1}]++;
+    ranked.emplace_back((rank + 8) * (earlier + 1), tile);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<std::size_t, Tile>::first);
   std::vector<Tile> chosen;
@@ -68,15 +69,20 @@ double Tuner::seconds_for(Launch launch, const Built& built, std::span<const Add
     if (!call.fits(executor_.queue->device())) return never;
     call.bind(executor_, addresses);
     cl_command_queue queue = executor_.timed_queue();
-    double least = never;
-    // The first run warms the caches. A tile that is far behind after the second has lost.
-    for (int run = 0; run < 2 || (run < 7 && least < 1.5 * best); ++run) {
-      cl_event event = nullptr;
-      call.enqueue(queue, &event);
-      const Owned<cl_event> owned(event);
+    // Gives the time from one run's end to the next one's, since a short kernel alone is lost in its launch.
+    const auto time = [&](int runs) {
+      const Owned<cl_event> first = call.enqueue_timed(queue);
+      for (int run = 1; run < runs; ++run) call.enqueue(queue, nullptr);
+      const Owned<cl_event> last = call.enqueue_timed(queue);
       check(cl().Finish(queue), "time a kernel");
-      least = std::min(least, duration_of(event).count());
-    }
+      return time_between(first.get(), last.get()).count() / runs;
+    };
+    constexpr double burst_seconds = 200e-6;
+    double least = time(1);
+    const int runs = static_cast<int>(std::clamp(burst_seconds / std::max(least, 1e-6), 1.0, 16.0));
+    // A tile that is far behind has lost.
+    for (int round = 0; round < 1 || (round < 4 && least < 1.5 * best); ++round)
+      least = std::min(least, time(runs));
     return least;
   } catch (const Error&) {
     return never;
@@ -97,8 +103,8 @@ Tile Tuner::tune(const Step& step, const Launch& first, std::span<const Address>
     const double seconds = seconds_for(launches[i], built[i], addresses, best);
     log_(text("{} {} {} takes {} us", step.problem, launches[i].name, tiles[i],
               std::round(seconds * 1e8) / 100));
-    if (seconds < best) record.tile = tiles[i];
-    best = std::min(best, seconds);
+    // Where times are within the noise, the order of promise decides.
+    if (seconds < 0.98 * best) std::tie(record.tile, best) = std::pair(tiles[i], seconds);
   }
   // The kernels have run on whatever the arena held.
   executor_.clear_status();

@@ -48,6 +48,19 @@ void volumes(RandomModel& model) {
   model.output(emit(ops::Pool{ops::PoolFunction::average, {4, 5, 6}, {}, false, {}, result}, {x}));
 }
 
+/// A depthwise convolution that is small enough to be computed inside the next kernel.
+void separable(RandomModel& model) {
+  const std::int64_t channels = model.pick({3, 4, 8});
+  const Ref x = model.input({DType::f32, {2, 3, model.between(3, 6), 5, channels}});
+  const ops::Window window{.strides = {1, model.between(1, 2), 2},
+                           .dilations = {1, 1, model.between(1, 2)},
+                           .padding = model.pick({ops::Padding::same_upper, ops::Padding::same_lower})};
+  const Ref bias = model.one_in(3) ? Ref() : model.constant({DType::f32, {channels}});
+  const Ref y = emit(ops::Conv{window, ops::FilterLayout::oit, channels, model.bounds()},
+                     {x, model.constant({DType::f32, {channels, 1, 2, model.between(1, 3), 2}}), bias});
+  model.output(emit(ops::MatMul{}, {y, model.constant({DType::f32, {channels, 6}})}));
+}
+
 void indices_and_norms(RandomModel& model) {
   const Ref x = model.input({DType::f32, {3, 4, model.pick({5, 8})}});
   model.output(emit(ops::GatherElements{1}, {x, model.input({DType::i64, {2, 7, 4}}, -4, 4)}));
@@ -143,6 +156,7 @@ constexpr int thinning = 25;
 
 std::vector<Family> families() {
   std::vector<Family> all{{"volumes", volumes, 50},
+                          {"separable", separable, 50},
                           {"indices and norms", indices_and_norms, 25},
                           {"lstm with everything", lstm_with_everything, 25},
                           {"integer lstm with everything", integer_lstm_with_everything, 25},

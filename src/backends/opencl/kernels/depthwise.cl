@@ -35,7 +35,7 @@ KERNEL depthwise(PARAMETERS) {
   for (int i = 0; i < TILE_ROWS * TILE_COLUMNS; ++i) {
     const uint x = corner.x + i % TILE_COLUMNS;
     const uint y = corner.y + i / TILE_COLUMNS;
-    if (x < OUTPUT_X && y < OUTPUT_Y)
+    if ((OUTPUT_X % TILE_COLUMNS == 0 || x < OUTPUT_X) && (OUTPUT_Y % TILE_ROWS == 0 || y < OUTPUT_Y))
       finish(ARGUMENTS, ((plane * OUTPUT_Y + y) * OUTPUT_X + x) * CHANNELS + channel, channel, sums[i], CHANNELS - channel);
   }
 }

@@ -32,14 +32,30 @@
 #define LESSER(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
 #define GREATER(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
 
-/// Tells the host of the first fault in a run.
-INLINE void report(global int* status, int fault) { atomic_cmpxchg(status, 0, fault); }
+// Some drivers move a vector of halves to or from global memory one at a time, so they travel as whole words.
+#define DEFINE_HALVES(width, words)                                \
+  INLINE float##width load_halves##width(global const half* from) { \
+    const words bits = *(global const words*)from;                 \
+    return vloada_half##width(0, (const half*)&bits);              \
+  }                                                                \
+  INLINE void store_halves##width(float##width x, global half* to) { \
+    words bits;                                                    \
+    vstorea_half##width##_rte(x, 0, (half*)&bits);                 \
+    *(global words*)to = bits;                                     \
+  }
+DEFINE_HALVES(4, uint2)
+DEFINE_HALVES(8, uint4)
+#define load_halves1(from) vload_half(0, from)
+#define store_halves1(x, to) vstore_half_rte(x, 0, to)
 
 INLINE float round_to_half(float x) {
   ushort bits;
   vstore_half_rte(x, 0, (half*)&bits);
   return vload_half(0, (const half*)&bits);
 }
+
+/// How many floats x lies above the least that rounds to an infinite half, twice over. It wraps for those below.
+INLINE uint half_excess(float x) { return 2 * as_uint(x) - 2 * as_uint(65520.0f); }
 
 INLINE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
 INLINE float softplus(float x) { return fmax(x, 0.0f) + log1p(exp(-fabs(x))); }

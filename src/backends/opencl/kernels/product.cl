@@ -69,7 +69,7 @@ INLINE VECTOR(OPERAND) weights(PARAMETERS, uint matrix, uint k, uint column) {
 #endif
 
 INLINE void finish_row(PARAMETERS, uint matrix, uint row, uint column, VECTOR(SUM) sums) {
-  if (row < ROWS && column < COLUMNS)
+  if ((ROWS % GROUP_ROWS == 0 || row < ROWS) && (COLUMNS % GROUP_COLUMNS == 0 || column < COLUMNS))
     finish(ARGUMENTS, matrix * Y_BATCH + row * Y_STRIDE + column, matrix * CHANNEL_BATCH + column, sums,
            COLUMNS - column);
 }

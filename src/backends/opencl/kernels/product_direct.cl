@@ -8,15 +8,18 @@
 // Halves are summed for UNROLL steps only, and then in floats.
 #if HALF_ARITHMETIC
 #define FACTOR half4
-#define AS_FACTOR convert_half4
-#define RUNNING partial
+#define ACCUMULATE(a, b, i, j) partial[i][j] = (a) * (b) + partial[i][j]
 #else
 #define FACTOR VECTOR(OPERAND)
-#define AS_FACTOR
-#define RUNNING sums
+#define ACCUMULATE(a, b, i, j) sums[i][j] = MULTIPLY_ADD(a, b, sums[i][j])
 #endif
 
+INLINE FACTOR as_factor(VECTOR(OPERAND) x) { return (FACTOR)(x.s0, x.s1, x.s2, x.s3); }
+
 KERNEL product_direct(PARAMETERS) {
+#if HALF_ARITHMETIC
+#pragma OPENCL FP_CONTRACT ON
+#endif
   const uint4 corner = group_corner(ARGUMENTS);
   const uint tile = get_local_id(0) % TILES;
   const uint part = get_local_id(0) / TILES;
@@ -46,24 +49,26 @@ KERNEL product_direct(PARAMETERS) {
       for (int d = 0; d < 4; ++d) {
 #pragma unroll
         for (int j = 0; j < VECTORS; ++j)
-          w[d][j] = AS_FACTOR(weights(ARGUMENTS, corner.z, k + d, first_column + 4 * GROUP_X * j));
+          w[d][j] = as_factor(weights(ARGUMENTS, corner.z, k + d, first_column + 4 * GROUP_X * j));
       }
 #pragma unroll
       for (int i = 0; i < TILE_ROWS; ++i) {
-        const FACTOR x = AS_FACTOR(gather(ARGUMENTS, rows[i], k));
+        const FACTOR x = as_factor(gather(ARGUMENTS, rows[i], k));
 #pragma unroll
         for (int j = 0; j < VECTORS; ++j) {
-          RUNNING[i][j] = MULTIPLY_ADD(x.xxxx, w[0][j], RUNNING[i][j]);
-          RUNNING[i][j] = MULTIPLY_ADD(x.yyyy, w[1][j], RUNNING[i][j]);
-          RUNNING[i][j] = MULTIPLY_ADD(x.zzzz, w[2][j], RUNNING[i][j]);
-          RUNNING[i][j] = MULTIPLY_ADD(x.wwww, w[3][j], RUNNING[i][j]);
+          ACCUMULATE(x.xxxx, w[0][j], i, j);
+          ACCUMULATE(x.yyyy, w[1][j], i, j);
+          ACCUMULATE(x.zzzz, w[2][j], i, j);
+          ACCUMULATE(x.wwww, w[3][j], i, j);
         }
       }
     }
 #if HALF_ARITHMETIC
 #pragma unroll
-    for (int i = 0; i < TILE_ROWS * VECTORS; ++i)
-      sums[i / VECTORS][i % VECTORS] += convert_float4(partial[i / VECTORS][i % VECTORS]);
+    for (int i = 0; i < TILE_ROWS * VECTORS; ++i) {
+      const half4 part_sum = partial[i / VECTORS][i % VECTORS];
+      sums[i / VECTORS][i % VECTORS] += (float4)(part_sum.s0, part_sum.s1, part_sum.s2, part_sum.s3);
+    }
 #endif
   }
 #if HALF_ARITHMETIC

@@ -1,21 +1,33 @@
 // The matrix product through local memory, for large problems on GPUs that have it. While the work-group
-// multiplies one slab of the depth, it fetches the next into registers.
+// multiplies one slab of the depth, it fetches the next into registers. SPLIT work-items share the slab of one tile.
 
 #define SLAB (4 * UNROLL)
 #define VECTORS (TILE_COLUMNS / 4)
+#define TILES (GROUP_X * GROUP_Y)
 #define X_FETCHES DIVIDE_UP(GROUP_ROWS * UNROLL, GROUP_SIZE)
 #define W_FETCHES DIVIDE_UP(GROUP_COLUMNS * UNROLL, GROUP_SIZE)
-// In vectors. The spare one puts the transposing stores on different banks.
-#define X_PITCH (GROUP_ROWS / 4 + 1)
+// In vectors. The spare ones put the transposing stores on different banks, and for that a slab also has its depth
+// out of order: the first elements of all its vectors, then the second ones.
+#define X_PITCH (GROUP_ROWS / 4 + DIVIDE_UP(8, UNROLL))
 #define W_PITCH (GROUP_COLUMNS / 4)
+#define ROW_OF(i) (corner.y + 4 * ((i) / 4 * GROUP_Y + down) + (i) % 4)
+#define COLUMN_OF(j) (corner.x + 4 * ((j) * GROUP_X + across))
 
 KERNEL product_local(PARAMETERS) {
-  local VECTOR(OPERAND) x_slabs[2][SLAB * X_PITCH];
-  local VECTOR(OPERAND) w_slabs[2][SLAB * W_PITCH];
+  local union {
+    struct {
+      VECTOR(OPERAND) x[2][SLAB * X_PITCH];
+      VECTOR(OPERAND) w[2][SLAB * W_PITCH];
+    } slabs;
+#if SPLIT > 1
+    VECTOR(SUM) parts[TILE_ROWS][SPLIT][TILES];
+#endif
+  } shared;
   const uint4 corner = group_corner(ARGUMENTS);
   const uint item = get_local_id(0);
   const uint across = item % GROUP_X;
-  const uint down = item / GROUP_X;
+  const uint down = item % TILES / GROUP_X;
+  const uint part = SPLIT > 1 ? item / TILES : 0;
 
   int4 rows[X_FETCHES];
 #pragma unroll
@@ -34,14 +46,15 @@ KERNEL product_local(PARAMETERS) {
 #pragma unroll
     for (int f = 0; f < W_FETCHES; ++f) {
       const uint slot = item + f * GROUP_SIZE;
-      next_w[f] = weights(ARGUMENTS, corner.z, turn * SLAB + slot / W_PITCH, corner.x + slot % W_PITCH * 4);
+      const uint k = slot / W_PITCH % UNROLL * 4 + slot / W_PITCH / UNROLL;
+      next_w[f] = weights(ARGUMENTS, corner.z, turn * SLAB + k, corner.x + slot % W_PITCH * 4);
     }
 
     if (turn > 0) {
-      const local VECTOR(OPERAND)* x_slab = x_slabs[(turn + 1) % 2] + down;
-      const local VECTOR(OPERAND)* w_slab = w_slabs[(turn + 1) % 2] + across;
+      const local VECTOR(OPERAND)* x_slab = shared.slabs.x[(turn + 1) % 2] + part * X_PITCH + down;
+      const local VECTOR(OPERAND)* w_slab = shared.slabs.w[(turn + 1) % 2] + part * W_PITCH + across;
 #pragma unroll
-      for (int k = 0; k < SLAB; ++k) {
+      for (int k = 0; k < SLAB; k += SPLIT) {
 #pragma unroll
         for (int i = 0; i < TILE_ROWS; i += 4) {
           const VECTOR(OPERAND) x = x_slab[k * X_PITCH + i / 4 * GROUP_Y];
@@ -60,27 +73,38 @@ KERNEL product_local(PARAMETERS) {
 #pragma unroll
     for (int f = 0; f < X_FETCHES; ++f) {
       const uint row = (item + f * GROUP_SIZE) / UNROLL;
-      local OPERAND* column = (local OPERAND*)(x_slabs[turn % 2] + item % UNROLL * 4 * X_PITCH) + row;
+      local OPERAND* column = (local OPERAND*)(shared.slabs.x[turn % 2] + item % UNROLL * X_PITCH) + row;
       if (GROUP_ROWS * UNROLL % GROUP_SIZE != 0 && row >= GROUP_ROWS) continue;
       column[0] = next_x[f].x;
-      column[4 * X_PITCH] = next_x[f].y;
-      column[8 * X_PITCH] = next_x[f].z;
-      column[12 * X_PITCH] = next_x[f].w;
+      column[4 * UNROLL * X_PITCH] = next_x[f].y;
+      column[8 * UNROLL * X_PITCH] = next_x[f].z;
+      column[12 * UNROLL * X_PITCH] = next_x[f].w;
     }
 #pragma unroll
     for (int f = 0; f < W_FETCHES; ++f) {
       const uint slot = item + f * GROUP_SIZE;
-      if (SLAB * W_PITCH % GROUP_SIZE == 0 || slot < SLAB * W_PITCH) w_slabs[turn % 2][slot] = next_w[f];
+      if (SLAB * W_PITCH % GROUP_SIZE == 0 || slot < SLAB * W_PITCH) shared.slabs.w[turn % 2][slot] = next_w[f];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
+#if SPLIT == 1
 #pragma unroll
-  for (int i = 0; i < TILE_ROWS; ++i) {
+  for (int i = 0; i < TILE_ROWS * VECTORS; ++i)
+    finish_row(ARGUMENTS, corner.z, ROW_OF(i / VECTORS), COLUMN_OF(i % VECTORS), sums[i / VECTORS][i % VECTORS]);
+#else
 #pragma unroll
-    for (int j = 0; j < VECTORS; ++j) {
-      finish_row(ARGUMENTS, corner.z, corner.y + 4 * (i / 4 * GROUP_Y + down) + i % 4,
-                 corner.x + 4 * (j * GROUP_X + across), sums[i][j]);
+  for (int j = 0; j < VECTORS; ++j) {
+    if (j > 0) barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (int i = 0; i < TILE_ROWS; ++i) shared.parts[i][part][item % TILES] = sums[i][j];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint i = part; i < TILE_ROWS; i += SPLIT) {
+      VECTOR(SUM) total = 0;
+#pragma unroll
+      for (int other = 0; other < SPLIT; ++other) total += shared.parts[i][other][item % TILES];
+      finish_row(ARGUMENTS, corner.z, ROW_OF(i), COLUMN_OF(j), total);
     }
   }
+#endif
 }

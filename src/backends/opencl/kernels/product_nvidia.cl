@@ -1,5 +1,6 @@
-// The matrix product in fp16 on NVIDIA's tensor cores, with fp32 sums. It is product_direct with a warp in the
-// place of a work-item, and the only kernel that is not portable OpenCL.
+// The matrix product in fp16 on NVIDIA's tensor cores, with fp32 sums: the only kernel that is not portable
+// OpenCL. A warp takes a tile, and keeps a ring of UNROLL steps of the depth on its way from memory. The ring is
+// in registers if the group has one tile, and otherwise in local memory, where each warp fetches its share.
 //
 // Neither the order of the depth nor that of the columns matters to a product, so both are chosen to suit the
 // loads. A lane reads 8 consecutive halves of a row, which serve two instructions, and the weights are packed
@@ -10,6 +11,7 @@
 #define PANELS (TILE_COLUMNS / 32)
 #define TILES (GROUP_X * GROUP_Y)
 #define STEPS DIVIDE_UP(DEPTH, 32)
+#define PITCH (TILES == 1 ? 1 : 32)
 
 INLINE float4 multiply_add(uint2 upper, uint2 lower, uint2 w, float4 sums) {
   float a = sums.x, b = sums.y, c = sums.z, d = sums.w;
@@ -26,25 +28,48 @@ INLINE uint as_halves(float2 pair) {
   return bits;
 }
 
-INLINE uint4 gather_halves(PARAMETERS, int4 row, uint k) {
-#ifdef X_HALVES
-  uint index;
-  return find(ARGUMENTS, row, k, &index) ? *(global const uint4*)(X_HALVES + index) : (uint4)(0);
-#else
-  const float8 x = gather(ARGUMENTS, row, k);
-  CHECK_HALVES(x);
-  return (uint4)(as_halves(x.s01), as_halves(x.s23), as_halves(x.s45), as_halves(x.s67));
-#endif
+INLINE void multiply(const uint4* x, const uint4* w, float4 (*sums)[COLUMN_GROUPS]) {
+#pragma unroll
+  for (int i = 0; i < ROW_GROUPS; i += 2) {
+#pragma unroll
+    for (int j = 0; j < COLUMN_GROUPS; ++j) sums[i / 2][j] = multiply_add(x[i].xy, x[i + 1].xy, w[j].xy, sums[i / 2][j]);
+#pragma unroll
+    for (int j = 0; j < COLUMN_GROUPS; ++j) sums[i / 2][j] = multiply_add(x[i].zw, x[i + 1].zw, w[j].zw, sums[i / 2][j]);
+  }
 }
 
-INLINE void fetch(PARAMETERS, const int4* rows, uint first_panel, uint step, uint4* x, uint4* w) {
+#if TILES == 1
+#define SLOT uint4
+#define COPY(to, from, exists) *(to) = (exists) ? *(from) : (uint4)(0)
+#else
+#define SLOT local uint4
+#define COPY(to, from, exists)                                                                 \
+  asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"((uint)(size_t)(to)), "l"(from), \
+               "r"((exists) ? 16 : 0) : "memory")
+#endif
+
+/// Fetches this warp's share of one step. A slot of local memory holds a whole warp's.
+INLINE void fetch(PARAMETERS, const int4* rows, uint first_panel, uint step, SLOT* x, SLOT* w) {
   const uint lane = get_local_id(0) % 32;
+  const uint k = 32 * step + lane % 4 * 8;
 #pragma unroll
-  for (int i = 0; i < ROW_GROUPS; ++i) x[i] = gather_halves(ARGUMENTS, rows[i], 32 * step + lane % 4 * 8);
+  for (int i = 0; i < ROW_GROUPS / GROUP_X; ++i) {
+#ifdef X_HALVES
+    uint index;
+    const bool exists = find(ARGUMENTS, rows[i], k, &index);
+    COPY(x + i * PITCH, (global const uint4*)(X_HALVES + (exists ? index : 0)), exists);
+#else
+    const float8 row = gather(ARGUMENTS, rows[i], k);
+    CHECK_HALVES(row);
+    x[i * PITCH] = (uint4)(as_halves(row.s01), as_halves(row.s23), as_halves(row.s45), as_halves(row.s67));
+#endif
+  }
 #pragma unroll
-  for (int j = 0; j < COLUMN_GROUPS; ++j) {
+  for (int i = 0; i < COLUMN_GROUPS / GROUP_Y; ++i) {
+    const uint j = get_local_id(0) / 32 % TILES / GROUP_X * (COLUMN_GROUPS / GROUP_Y) + i;
     const uint panel = min(first_panel + j / 4, (uint)(BATCH * DIVIDE_UP(COLUMNS, 32) - 1));
-    w[j] = ((global const uint4*)W_HALVES)[((panel * STEPS + min(step, (uint)STEPS - 1)) * 4 + j % 4) * 32 + lane];
+    const uint index = ((panel * STEPS + min(step, (uint)STEPS - 1)) * 4 + j % 4) * 32 + lane;
+    COPY(w + i * PITCH, (global const uint4*)W_HALVES + index, true);
   }
 }
 
@@ -56,17 +81,20 @@ KERNEL product_nvidia(PARAMETERS) {
   const uint first_row = corner.y + tile / GROUP_X * TILE_ROWS + lane / 4;
   const uint first_column = corner.x + tile % GROUP_X * TILE_COLUMNS;
   const uint first_panel = corner.z * DIVIDE_UP(COLUMNS, 32) + first_column / 32;
+  const uint first_fetched = tile % GROUP_X * (ROW_GROUPS / GROUP_X);
 
-  int4 rows[ROW_GROUPS];
-  float4 sums[ROW_GROUPS / 2][COLUMN_GROUPS];
+  int4 rows[ROW_GROUPS / GROUP_X];
 #pragma unroll
-  for (int i = 0; i < ROW_GROUPS; ++i) {
-    rows[i] = locate(ARGUMENTS, corner.z, first_row + 8 * i);
-#pragma unroll
-    for (int j = 0; j < COLUMN_GROUPS; ++j) sums[i / 2][j] = 0;
-  }
+  for (int i = 0; i < ROW_GROUPS / GROUP_X; ++i) rows[i] = locate(ARGUMENTS, corner.z, first_row + 8 * (first_fetched + i));
+  float4 sums[ROW_GROUPS / 2][COLUMN_GROUPS] = {{(float4)(0)}};
+#if TILES > 1 || SPLIT > 1
+  local union {
+    uint4 ring[TILES > 1 ? UNROLL : 1][SPLIT][(GROUP_ROWS + GROUP_COLUMNS) / 8][PITCH];
+    float4 parts[SPLIT > 1 ? ROW_GROUPS * PANELS : 1][2][SPLIT][32 * TILES];
+  } shared;
+#endif
 
-  // A ring of UNROLL steps is on its way from memory.
+#if TILES == 1
   uint4 x[UNROLL][ROW_GROUPS];
   uint4 w[UNROLL][COLUMN_GROUPS];
 #pragma unroll
@@ -75,24 +103,41 @@ KERNEL product_nvidia(PARAMETERS) {
   for (uint start = 0; start < STEPS; start += SPLIT * UNROLL) {
 #pragma unroll
     for (int slot = 0; slot < UNROLL; ++slot) {
-#pragma unroll
-      for (int i = 0; i < ROW_GROUPS; i += 2) {
-#pragma unroll
-        for (int j = 0; j < COLUMN_GROUPS; ++j)
-          sums[i / 2][j] = multiply_add(x[slot][i].xy, x[slot][i + 1].xy, w[slot][j].xy, sums[i / 2][j]);
-#pragma unroll
-        for (int j = 0; j < COLUMN_GROUPS; ++j)
-          sums[i / 2][j] = multiply_add(x[slot][i].zw, x[slot][i + 1].zw, w[slot][j].zw, sums[i / 2][j]);
-      }
+      multiply(x[slot], w[slot], sums);
       if (STEPS > SPLIT * UNROLL)
         fetch(ARGUMENTS, rows, first_panel, start + part + SPLIT * (UNROLL + slot), x[slot], w[slot]);
     }
   }
-
-#if SPLIT > 1
-  local float4 parts[ROW_GROUPS * PANELS][2][SPLIT][32 * TILES];
-  const uint own = 32 * tile + lane;
+#else
+  // Turn n fetches step n, and multiplies the one that is UNROLL - 1 behind.
+  const uint turns = DIVIDE_UP(STEPS, SPLIT);
+  const uint own_x = tile / GROUP_X * ROW_GROUPS;
+  const uint own_w = GROUP_ROWS / 8 + tile % GROUP_X * COLUMN_GROUPS;
+#pragma unroll 1
+  for (uint turn = 0; turn < turns + UNROLL - 1; ++turn) {
+    uint4 x[ROW_GROUPS];
+    uint4 w[COLUMN_GROUPS];
+    const bool is_primed = turn >= UNROLL - 1;
+    if (is_primed) {
+      asm volatile("cp.async.wait_group %0;" ::"n"(UNROLL - 2) : "memory");
+      barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    if (turn < turns) {
+      fetch(ARGUMENTS, rows, first_panel, turn * SPLIT + part, &shared.ring[turn % UNROLL][part][own_x + first_fetched][lane],
+            &shared.ring[turn % UNROLL][part][own_w + tile / GROUP_X * (COLUMN_GROUPS / GROUP_Y)][lane]);
+    }
+    asm volatile("cp.async.commit_group;" ::: "memory");
+    if (!is_primed) continue;
+#pragma unroll
+    for (int j = 0; j < COLUMN_GROUPS; ++j) w[j] = shared.ring[(turn + 1) % UNROLL][part][own_w + j][lane];
+#pragma unroll
+    for (int i = 0; i < ROW_GROUPS; ++i) x[i] = shared.ring[(turn + 1) % UNROLL][part][own_x + i][lane];
+    multiply(x, w, sums);
+  }
+  if (SPLIT > 1) barrier(CLK_LOCAL_MEM_FENCE);
 #endif
+
+  const uint own = 32 * tile + lane;
 #pragma unroll
   for (int i = 0; i < ROW_GROUPS * PANELS; ++i) {
     const float4* four = sums[i / PANELS / 2] + i % PANELS * 4;
@@ -101,8 +146,8 @@ KERNEL product_nvidia(PARAMETERS) {
 #if SPLIT == 1
     finish_row(ARGUMENTS, corner.z, first_row + i / PANELS * 8, first_column + i % PANELS * 32 + lane % 4 * 8, eight);
 #else
-    parts[i][0][part][own] = eight.lo;
-    parts[i][1][part][own] = eight.hi;
+    shared.parts[i][0][part][own] = eight.lo;
+    shared.parts[i][1][part][own] = eight.hi;
 #endif
   }
 #if SPLIT > 1
@@ -110,7 +155,8 @@ KERNEL product_nvidia(PARAMETERS) {
   for (uint i = part; i < ROW_GROUPS * PANELS; i += SPLIT) {
     float8 total = 0;
 #pragma unroll
-    for (int other = 0; other < SPLIT; ++other) total += (float8)(parts[i][0][other][own], parts[i][1][other][own]);
+    for (int other = 0; other < SPLIT; ++other)
+      total += (float8)(shared.parts[i][0][other][own], shared.parts[i][1][other][own]);
     finish_row(ARGUMENTS, corner.z, first_row + i / PANELS * 8, first_column + i % PANELS * 32 + lane % 4 * 8, total);
   }
 #endif

@@ -15,6 +15,8 @@ struct ProductShape {
   bool is_gathered_singly;
   bool on_tensor_cores;
   std::int64_t sum_bytes;
+  /// Of each element of the left operand, if it is computed as it is read.
+  std::int64_t operand_cost;
 };
 
 /// Those that the device can run, the most promising first.

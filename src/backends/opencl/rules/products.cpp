@@ -1,6 +1,6 @@
 // Convolutions and matmuls, all as one matrix product whose left operand is gathered as it is read.
+#include "backends/opencl/rules/depthwise.h"
 #include "backends/opencl/rules/product_tiles.h"
-#include "backends/opencl/rules/sums.h"
 #include "ops/conv_transpose.h"
 #include "ops/matmul.h"
 
@@ -109,7 +109,7 @@ Step product_step(Lowering& lowering, const ir::Node& node, const Product& produ
   return {product_tiles(lowering.device,
                         {product.batch.value, product.rows.value, product.columns.value, product.depth.value,
                          product.window.has_value(), product.channels.value % width != 0, on_tensor_cores,
-                         sums.sum_bytes()}),
+                         sums.sum_bytes(), lowering.storage[node.inputs[0]].cost}),
           generate};
 }
 
@@ -154,24 +154,46 @@ bool is_depthwise(const ops::Conv& op, const ops::Filter& filter) {
   return op.groups > 1 && filter.inputs == 1 && filter.outputs == op.groups;
 }
 
+/// A depthwise filter is one matrix, with a row for each tap.
+Weights weights_of(const ops::Conv& op, const Tensor& tensor) {
+  const ops::Filter filter(op.layout, tensor.shape());
+  const std::int64_t groups = is_depthwise(op, filter) ? 1 : op.groups;
+  const std::int64_t columns = filter.outputs / groups;
+  return {tensor,
+          groups,
+          filter.window.elements(),
+          filter.inputs,
+          columns,
+          columns * filter.output_stride,
+          filter.tap_stride,
+          filter.input_stride,
+          filter.output_stride};
+}
+
 Step lower_conv(Lowering& lowering, const ir::Node& node) {
   const auto& op = *node.op.as<ops::Conv>();
   const Tensor& tensor = lowering.graph.value(node.inputs[1]).constant;
-  const ops::Filter filter(op.layout, tensor.shape());
-  const Geometry geometry(lowering, node, slides_of(lowering.graph, node, op));
-  const std::int64_t groups = is_depthwise(op, filter) ? 1 : op.groups;
-  const std::int64_t columns = filter.outputs / groups;
-  const Weights weights{tensor,
-                        groups,
-                        geometry.taps(),
-                        filter.inputs,
-                        columns,
-                        columns * filter.output_stride,
-                        filter.tap_stride,
-                        filter.input_stride,
-                        filter.output_stride};
-  return (is_depthwise(op, filter) ? depthwise_step : convolution_step)(lowering, node, geometry, weights,
-                                                                        op.bounds);
+  const auto step = is_depthwise(op, {op.layout, tensor.shape()}) ? depthwise_step : convolution_step;
+  return step(lowering, node, {lowering, node, slides_of(lowering.graph, node, op)}, weights_of(op, tensor),
+              op.bounds);
+}
+
+/// Only a small depthwise window over floats can be computed where it is read.
+int conv_cost(const ir::Graph& graph, const ir::Node& node) {
+  const auto& op = *node.op.as<ops::Conv>();
+  const ops::Filter filter(op.layout, graph.type(node.inputs[1]).shape);
+  const auto is_real = [&](ir::ValueId value) {
+    return value == ir::none || is_float(graph.type(value).dtype);
+  };
+  const bool can_compute = is_depthwise(op, filter) && filter.window.elements() <= 25 &&
+                           is_real(node.inputs[0]) && is_real(operand(node, 2)) && is_real(node.outputs[0]);
+  return can_compute ? 5 * static_cast<int>(filter.window.elements()) : 0;
+}
+
+Lanes compute_conv(Expression& code, const ir::Node& node, const Run& run) {
+  const auto& op = *node.op.as<ops::Conv>();
+  return compute_depthwise(code, node, run, {code.lowering, node, slides_of(code.graph, node, op)},
+                           weights_of(op, code.graph.value(node.inputs[1]).constant), op.bounds);
 }
 
 Step lower_conv_transpose(Lowering& lowering, const ir::Node& node) {
@@ -240,6 +262,8 @@ Step lower_matmul(Lowering& lowering, const ir::Node& node) {
 constexpr std::array rules{
     Rule{.op = ops::Conv::name,
          .refuse = refuse_convolution<ops::Conv>,
+         .compute = compute_conv,
+         .cost = conv_cost,
          .lower = lower_conv,
          .rereads = convolution_rereads<ops::Conv>,
          .packs_weights = true},

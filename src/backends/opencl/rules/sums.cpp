@@ -1,6 +1,7 @@
 #include "backends/opencl/rules/sums.h"
 
 #include "core/memory.h"
+#include "core/thread_pool.h"
 #include "ops/products.h"
 
 namespace ulna::opencl {
@@ -13,7 +14,7 @@ double reach_of(const TensorType& type) {
 }
 
 /// Calls `place(group, k, column)` for the position of each weight, and gives the packed tensor.
-Tensor rearranged(const Weights& weights, const TensorType& type, const auto& place) {
+Tensor rearranged(const Weights& weights, const TensorType& type, int threads, const auto& place) {
   // Floats hold every 16-bit integer, and dequantizing is an fp32 multiplication.
   std::vector<float> source = read<float>(weights.tensor);
   if (const Quantization& quantization = weights.tensor.quantization()) {
@@ -27,21 +28,29 @@ Tensor rearranged(const Weights& weights, const TensorType& type, const auto& pl
     }
   }
   std::vector<float> packed(type.shape.elements());
-  // A few columns at a time, so that both sides stay in the cache.
-  constexpr std::int64_t block = 16;
-  for (std::int64_t group = 0; group < weights.groups; ++group) {
-    for (std::int64_t first = 0; first < weights.columns; first += block) {
-      for (std::int64_t k = 0; k < weights.depth(); ++k) {
-        const float* row = source.data() + group * weights.group_stride +
-                           k / weights.channels * weights.tap_stride +
-                           k % weights.channels * weights.channel_stride;
-        for (std::int64_t column = first; column < std::min(first + block, weights.columns); ++column)
-          packed[place(group, k, column)] = row[column * weights.column_stride];
-      }
+  // Tasks take a few columns each, so that both sides stay in the cache.
+  constexpr std::int64_t block = 32;
+  const std::int64_t blocks = divide_up(weights.columns, block);
+  if (packed.size() < 1 << 16) threads = 1;
+  parallel_for(weights.groups * blocks, threads, [&](std::int64_t task, int) {
+    const std::int64_t group = task / blocks;
+    const std::int64_t first = task % blocks * block;
+    for (std::int64_t k = 0; k < weights.depth(); ++k) {
+      const float* row = source.data() + group * weights.group_stride +
+                         k / weights.channels * weights.tap_stride +
+                         k % weights.channels * weights.channel_stride;
+      for (std::int64_t column = first; column < std::min(first + block, weights.columns); ++column)
+        packed[place(group, k, column)] = row[column * weights.column_stride];
     }
-  }
+  });
   const Tensor result = uninitialised_tensor(type);
-  write(result, packed);
+  constexpr std::int64_t piece = 1 << 13;
+  parallel_for(divide_up(std::ssize(packed), piece), threads, [&](std::int64_t task, int) {
+    const std::int64_t count = std::min(piece, std::ssize(packed) - task * piece);
+    const auto first = packed.begin() + task * piece;
+    write(Tensor::borrow({type.dtype, {count}}, &result.mutable_bytes()[task * piece * size_of(type.dtype)]),
+          std::vector(first, first + count));
+  });
   return result;
 }
 
@@ -69,22 +78,20 @@ bool Geometry::is_pointwise() const {
   });
 }
 
+bool Geometry::overhangs(int axis) const {
+  const ops::Slide& slide = slides[axis];
+  return is_transposed || input[axis].is_open() || slide.before > 0 ||
+         slide.source(slide.output - 1, slide.size - 1) >= slide.input;
+}
+
 void Geometry::define(Kernel& kernel) const {
   for (int axis = 0; axis < 3; ++axis) {
     const ops::Slide& slide = slides[axis];
-    const bool overhangs = is_transposed || input[axis].is_open() || slide.before > 0 ||
-                           slide.source(slide.output - 1, slide.size - 1) >= slide.input;
-    // Padding that keeps the size depends on it only where there is a stride.
-    const Size padding = slide.stride > 1 ? input[axis] : Size();
     const std::initializer_list<std::pair<std::string_view, Size>> sizes{
-        {"INPUT", input[axis]},
-        {"OUTPUT", output[axis]},
-        {"SIZE", slide.size},
-        {"STRIDE", slide.stride},
-        {"DILATION", slide.dilation},
-        {"BEFORE", padding.derive(slide.before, 0)},
-        {"AFTER", padding.derive(slide.after, 1)},
-        {"OVERHANGS", overhangs ? 1 : 0}};
+        {"INPUT", input[axis]},       {"OUTPUT", output[axis]},
+        {"SIZE", slide.size},         {"STRIDE", slide.stride},
+        {"DILATION", slide.dilation}, {"BEFORE", before(axis)},
+        {"AFTER", after(axis)},       {"OVERHANGS", overhangs(axis) ? 1 : 0}};
     for (const auto& [name, size] : sizes)
       kernel.define(text("{}_{}", name, std::string(1, "ZYX"[axis])), kernel.number(size));
   }
@@ -117,7 +124,7 @@ Table Weights::pack(Lowering& lowering, DType dtype) const {
     return (group * depth + k) * stride + column;
   };
   return {lowering.shared({&tensor, 1}, layout_of(*this, "by depth"), type,
-                          [&] { return rearranged(*this, type, place); }),
+                          [&] { return rearranged(*this, type, lowering.threads, place); }),
           dtype};
 }
 
@@ -131,7 +138,7 @@ Constant Weights::pack_for_tensor_cores(Lowering& lowering) const {
     return ((((group * panels + column / 32) * steps + k / 32) * 4 + instruction) * 32 + lane) * 8 + k % 8;
   };
   return lowering.shared({&tensor, 1}, layout_of(*this, "by lane"), type,
-                         [&] { return rearranged(*this, type, place); });
+                         [&] { return rearranged(*this, type, lowering.threads, place); });
 }
 
 Sums::Sums(Lowering& lowering, const ir::Node& node, std::int64_t depth, const ops::Bounds& bounds)

@@ -15,6 +15,10 @@ class Geometry {
            bool is_transposed = false);
 
   void define(Kernel& kernel) const;
+  Size before(int axis) const { return padding(axis).derive(slides[axis].before, 0); }
+  Size after(int axis) const { return padding(axis).derive(slides[axis].after, 1); }
+  /// Whether a tap may fall outside the input.
+  bool overhangs(int axis) const;
   /// Each output pixel reads just the input pixel at its own place.
   bool is_pointwise() const;
   std::int64_t taps() const { return slides[0].size * slides[1].size * slides[2].size; }
@@ -25,7 +29,14 @@ class Geometry {
   Size images;
   std::array<Size, 3> input{1, 1, 1};
   std::array<Size, 3> output{1, 1, 1};
+
+ private:
+  /// Padding that keeps the size depends on it only where there is a stride.
+  Size padding(int axis) const { return slides[axis].stride > 1 ? input[axis] : Size(); }
 };
+
+/// For kernels with a work-item for each vector of a row.
+inline int width_for(Size row) { return row.value % 4 == 0 ? 4 : 1; }
 
 /// Why a window's numbers do not suit 32-bit kernels; empty if they do.
 std::string refuse_window(const ops::Slides& slides);
@@ -80,8 +91,5 @@ class Sums {
 
 /// Why the operands of such a node are of no types that the kernels take; empty if they are.
 std::string refuse_sums(const ir::Graph& graph, const ir::Node& node);
-
-Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
-                    const Weights& weights, const ops::Bounds& bounds);
 
 }  // namespace ulna::opencl

@@ -8,9 +8,6 @@
 namespace ulna::opencl {
 namespace {
 
-/// For kernels with a work-item for each vector of a row.
-int width_for(Size row) { return row.value % 4 == 0 ? 4 : 1; }
-
 std::string unless_reals(const ir::Graph& graph, const ir::Node& node) {
   const TensorType& x = graph.type(node.inputs[0]);
   return is_float(x.dtype) || x.quantization ? "" : text("no {} kernel for {}", node.op.name(), x.dtype);
@@ -178,54 +175,7 @@ constexpr std::array rules{
          .rereads = [](const ir::Graph&, const ir::Node&) -> std::int64_t { return 8; }},
 };
 
-/// Larger tiles load less, and smaller ones keep more of the device busy.
-std::vector<Tile> depthwise_tiles(const Device& device, const Geometry& geometry, std::int64_t vectors) {
-  const std::int64_t plenty = device.compute_units * (device.is_gpu ? 1024 : 64);
-  const std::int64_t items = geometry.output_pixels().value * vectors;
-  const bool has_rows = geometry.output[1].value > 1;
-  using Pair = std::pair<std::int32_t, std::int32_t>;
-  std::vector<Pair> sizes{
-      {1, 1}, {1, 2}, {has_rows ? 2 : 1, has_rows ? 2 : 4}, {has_rows ? 2 : 1, has_rows ? 4 : 8}};
-  if (has_rows) sizes.insert(sizes.end(), {{4, 1}, {1, 4}, {7, 1}, {4, 2}});
-  const std::size_t best = items >= 4 * plenty ? 2 : items >= plenty ? 1 : 0;
-  std::rotate(sizes.begin(), sizes.begin() + static_cast<std::ptrdiff_t>(best),
-              sizes.begin() + static_cast<std::ptrdiff_t>(best) + 1);
-  std::vector<Tile> tiles;
-  for (const Tile& group : group_sizes(device, items)) {
-    for (const auto& [rows, columns] : sizes)
-      tiles.push_back({.rows = rows, .columns = columns, .group_x = group.group_x});
-  }
-  return tiles;
-}
-
 }  // namespace
-
-Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
-                    const Weights& weights, const ops::Bounds& bounds) {
-  const Sums sums(lowering, node, weights.taps, bounds);
-  const int width = width_for(weights.columns);
-  const std::int64_t vectors = weights.columns / width;
-  return {depthwise_tiles(lowering.device, geometry, vectors), [=, &lowering, &node](const Tile& tile) {
-            KernelWriter kernel(lowering, node);
-            geometry.define(kernel);
-            kernel.define_sizes({{"CHANNELS", weights.columns},
-                                 {"IMAGES", geometry.images},
-                                 {"W_STRIDE", weights.packed_stride()},
-                                 {"TILE_ROWS", tile.rows},
-                                 {"TILE_COLUMNS", tile.columns}});
-            sums.define(kernel, {width});
-            kernel.reader("x", node.inputs[0], {width});
-            // They are few, so halves would save nothing.
-            kernel.reader("w", weights.pack(lowering, sums.are_integers() ? sums.weight_dtype() : DType::f32),
-                          {width});
-            const std::int64_t items = geometry.images.value * geometry.output[0].value *
-                                       divide_up<std::int64_t>(geometry.output[1].value, tile.rows) *
-                                       divide_up<std::int64_t>(geometry.output[2].value, tile.columns) *
-                                       vectors;
-            return std::move(kernel).finish({"window", "sums", "depthwise"}, tile.group_x,
-                                            divide_up(items, tile.group_x));
-          }};
-}
 
 std::span<const Rule> window_rules() { return rules; }
 

@@ -1,0 +1,102 @@
+#include "backends/opencl/rules/depthwise.h"
+
+namespace ulna::opencl {
+namespace {
+
+/// Larger tiles load less, and smaller ones keep more of the device busy.
+std::vector<Tile> depthwise_tiles(const Device& device, const Geometry& geometry, std::int64_t vectors) {
+  const std::int64_t plenty = device.compute_units * (device.is_gpu ? 1024 : 64);
+  const std::int64_t items = geometry.output_pixels().value * vectors;
+  const bool has_rows = geometry.output[1].value > 1;
+  using Pair = std::pair<std::int32_t, std::int32_t>;
+  std::vector<Pair> sizes{
+      {1, 1}, {1, 2}, {has_rows ? 2 : 1, has_rows ? 2 : 4}, {has_rows ? 2 : 1, has_rows ? 4 : 8}};
+  if (has_rows) sizes.insert(sizes.end(), {{4, 1}, {1, 4}, {7, 1}, {4, 2}});
+  const std::size_t best = items >= 2 * plenty ? 2 : 2 * items >= plenty ? 1 : 0;
+  std::rotate(sizes.begin(), sizes.begin() + static_cast<std::ptrdiff_t>(best),
+              sizes.begin() + static_cast<std::ptrdiff_t>(best) + 1);
+  std::vector<Tile> tiles;
+  for (const Tile& group : group_sizes(device, items)) {
+    for (const auto& [rows, columns] : sizes)
+      tiles.push_back({.rows = rows, .columns = columns, .group_x = group.group_x});
+  }
+  return tiles;
+}
+
+}  // namespace
+
+Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
+                    const Weights& weights, const ops::Bounds& bounds) {
+  const Sums sums(lowering, node, weights.taps, bounds);
+  const int width = width_for(weights.columns);
+  const std::int64_t vectors = weights.columns / width;
+  return {depthwise_tiles(lowering.device, geometry, vectors), [=, &lowering, &node](const Tile& tile) {
+            KernelWriter kernel(lowering, node);
+            geometry.define(kernel);
+            kernel.define_sizes({{"CHANNELS", weights.columns},
+                                 {"IMAGES", geometry.images},
+                                 {"W_STRIDE", weights.packed_stride()},
+                                 {"TILE_ROWS", tile.rows},
+                                 {"TILE_COLUMNS", tile.columns}});
+            sums.define(kernel, {width});
+            kernel.reader("x", node.inputs[0], {width});
+            // They are few, so halves would save nothing.
+            kernel.reader("w", weights.pack(lowering, sums.are_integers() ? sums.weight_dtype() : DType::f32),
+                          {width});
+            const std::int64_t items = geometry.images.value * geometry.output[0].value *
+                                       divide_up<std::int64_t>(geometry.output[1].value, tile.rows) *
+                                       divide_up<std::int64_t>(geometry.output[2].value, tile.columns) *
+                                       vectors;
+            return std::move(kernel).finish({"window", "sums", "depthwise"}, tile.group_x,
+                                            divide_up(items, tile.group_x));
+          }};
+}
+
+Lanes compute_depthwise(Expression& code, const ir::Node& node, const Run& run, const Geometry& geometry,
+                        const Weights& weights, const ops::Bounds& bounds) {
+  if (weights.columns % run.width != 0) return code.compute_apart(node, run);
+  const std::string channel = code.let_index(text("{} % {}", run.index, weights.columns));
+  std::string rest = code.let_index(text("{} / {}", run.index, weights.columns));
+  std::array<std::string, 3> start;
+  for (int axis = 2; axis >= 0; --axis) {
+    const std::string extent = code.number(geometry.output[axis]);
+    start[axis] = code.let("int", text("(int)({} % {}) * {} - {}", rest, extent, geometry.slides[axis].stride,
+                                       code.number(geometry.before(axis))));
+    rest = code.let_index(text("{} / {}", rest, extent));
+  }
+
+  const Table table = weights.pack(code.lowering, DType::f32);
+  Lanes sums(run.width, "0.0f");
+  for (std::int64_t tap = 0; tap < geometry.taps(); ++tap) {
+    std::string pixel = rest;
+    std::string is_inside = "true";
+    std::int64_t taps_after = geometry.taps();
+    for (int axis = 0; axis < 3; ++axis) {
+      const ops::Slide& slide = geometry.slides[axis];
+      taps_after /= slide.size;
+      const std::string extent = code.number(geometry.input[axis]);
+      std::string at =
+          code.let("int", text("{} + {}", start[axis], tap / taps_after % slide.size * slide.dilation));
+      if (geometry.overhangs(axis)) {
+        is_inside += text(" & ((uint){} < {})", at, extent);
+        at = text("clamp({}, 0, {} - 1)", at, extent);
+      }
+      pixel = code.let_index(text("{} * {} + {}", pixel, extent, at));
+    }
+    const Lanes x = code.read(
+        node.inputs[0], {code.let_index(text("{} * {} + {}", pixel, weights.columns, channel)), run.width});
+    const Lanes w = code.read(
+        table, {code.let_index(text("{} + {}", tap * weights.packed_stride(), channel)), run.width});
+    for (int lane = 0; lane < run.width; ++lane)
+      sums[lane] =
+          code.let("float", text("fma(({}) ? {} : 0.0f, {}, {})", is_inside, x[lane], w[lane], sums[lane]));
+  }
+  const ir::ValueId bias = operand(node, 2);
+  const Lanes biases = bias == ir::none ? Lanes(run.width, "0.0f") : code.read(bias, {channel, run.width});
+  for (int lane = 0; lane < run.width; ++lane)
+    sums[lane] =
+        code.from_real(text("{} + {}", sums[lane], biases[lane]), code.graph.type(node.outputs[0]), bounds);
+  return sums;
+}
+
+}  // namespace ulna::opencl
