@@ -3,6 +3,7 @@
 
 #include "ulna/error.h"      // IWYU pragma: export
 #include "ulna/graph.h"      // IWYU pragma: export
+#include "ulna/limits.h"     // IWYU pragma: export
 #include "ulna/load.h"       // IWYU pragma: export
 #include "ulna/opencl.h"     // IWYU pragma: export
 #include "ulna/operators.h"  // IWYU pragma: export

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/arithmetic.h"
+#include "core/limits.h"
 #include "core/shape.h"
 
 namespace ulna {
@@ -70,7 +71,12 @@ void validate(const TensorType& type) {
     for (const std::int64_t dim : type.shape) {
       require(dim >= any, "shape {} has a negative dimension", type.shape);
     }
-    static_cast<void>(type.shape.elements());  // Throws on overflow.
+    require_within(Limit::rank, type.shape.rank(), "shape {} has {} dimensions", type.shape,
+                   type.shape.rank());
+    if (type.shape.elements() != any) {
+      const std::int64_t bytes = divide_up(checked_product(type.shape.elements(), bits_of(type.dtype)), 8);
+      require_within(Limit::tensor_bytes, bytes, "{} takes {} bytes", type, bytes);
+    }
   }
   const Quantization& quantization = type.quantization;
   if (!quantization) return;

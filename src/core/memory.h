@@ -15,6 +15,9 @@ inline constexpr std::size_t memory_alignment = 64;
 /// TLB.
 inline constexpr std::size_t huge_page_size = std::size_t{2} << 20;
 
+/// How much more `allocate` would give before it reached the limit on all memory.
+std::size_t bytes_to_spare();
+
 /// Uninitialised bytes. Throws a `limit` error if there are not that many to be had.
 std::shared_ptr<std::byte> allocate(std::size_t size);
 

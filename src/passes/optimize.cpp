@@ -26,6 +26,7 @@ Graph optimize(const Graph& graph) {
   result = rewrite_fully(result, {attach_quantization, absorb_weight_conversions, sink_transposes,
                                   sink_transposes_past_reshapes});
   result = rewrite_fully(result, {fuse_quantized_groups});
+  check_constants(result);
 
   // Patterns are found before their nodes are folded into others.
   constexpr Graph::Lowering full = Graph::Lowering::full;

@@ -60,4 +60,7 @@ Refs fold_clamp(Match& match);
 /// Replaces an elementwise expression of one quantized tensor, such as a spelled-out SiLU, by a table.
 Refs tabulate_bytes(Match& match);
 
+/// Throws if folding would pass the limit on all memory, before it has filled any.
+void check_constants(const Graph& graph);
+
 }  // namespace ulna::passes

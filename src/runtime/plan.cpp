@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "core/memory.h"
 #include "graph/internals.h"
 
 namespace ulna::runtime {
@@ -90,7 +91,9 @@ bool Plan::works_in_place(Region region, std::size_t index, const DeviceMemory& 
 
 void Plan::grow(Workspace& workspace) const {
   // Shapes that have grown once tend to go on growing. What is not used is never touched.
-  const std::size_t size = std::max(workspace_size_, memory_.is_managed() ? 0 : 2 * workspace.arena_size);
+  const std::size_t generous =
+      memory_.is_managed() ? 0 : std::min(2 * workspace.arena_size, bytes_to_spare() / 2);
+  const std::size_t size = std::max(workspace_size_, generous);
   workspace.arena = nullptr;
   workspace.arena_size = 0;
   workspace.arena = memory_.allocate(size);

@@ -3,6 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "core/error.h"
+#include "core/limits.h"
 
 namespace ulna::onnx {
 namespace {
@@ -144,9 +145,21 @@ ValueMessage parse_value(std::string_view message) {
   return value;
 }
 
-GraphMessage parse_graph(std::string_view message, int depth);
+/// What the limits need to know of where a message stands in the file.
+struct Place {
+  int depth;
+  std::int64_t& nodes;
 
-AttributeMessage parse_attribute(std::string_view message, int depth) {
+  /// A node takes far more room parsed than in the file, so they are counted first.
+  void count_nodes(std::string_view message, std::uint32_t number) const {
+    for (Fields field(message); field.next();) nodes += field.number() == number ? 1 : 0;
+    require_within(Limit::nodes, nodes, "the model has at least {} nodes", nodes);
+  }
+};
+
+GraphMessage parse_graph(std::string_view message, Place place);
+
+AttributeMessage parse_attribute(std::string_view message, Place place) {
   AttributeMessage attribute;
   std::int64_t kind = 0;
   for (Fields field(message); field.next();) {
@@ -159,7 +172,7 @@ AttributeMessage parse_attribute(std::string_view message, int depth) {
       case 4:
       case 9: attribute.strings.push_back(field.bytes()); break;
       case 5: attribute.tensors.push_back(parse_tensor(field.bytes())); break;
-      case 6: attribute.graphs.push_back(parse_graph(field.bytes(), depth + 1)); break;
+      case 6: attribute.graphs.push_back(parse_graph(field.bytes(), {place.depth + 1, place.nodes})); break;
       case 20: kind = field.integer(); break;
       case 21: attribute.reference = field.bytes(); break;
       case 22: attribute.tensors.push_back(parse_sparse_tensor(field.bytes())); break;
@@ -173,7 +186,7 @@ AttributeMessage parse_attribute(std::string_view message, int depth) {
   return attribute;
 }
 
-NodeMessage parse_node(std::string_view message, int depth) {
+NodeMessage parse_node(std::string_view message, Place place) {
   NodeMessage node;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
@@ -181,7 +194,7 @@ NodeMessage parse_node(std::string_view message, int depth) {
       case 2: node.outputs.push_back(field.bytes()); break;
       case 3: node.name = field.bytes(); break;
       case 4: node.type = field.bytes(); break;
-      case 5: node.attributes.push_back(parse_attribute(field.bytes(), depth)); break;
+      case 5: node.attributes.push_back(parse_attribute(field.bytes(), place)); break;
       case 7: node.domain = plain_domain(field.bytes()); break;
       case 8: node.overload = field.bytes(); break;
       default: break;
@@ -190,12 +203,13 @@ NodeMessage parse_node(std::string_view message, int depth) {
   return node;
 }
 
-GraphMessage parse_graph(std::string_view message, int depth) {
-  if (depth > deepest_nesting) fail(ErrorKind::limit, "subgraphs nest more than {} deep", deepest_nesting);
+GraphMessage parse_graph(std::string_view message, Place place) {
+  require_within(Limit::nesting, place.depth, "subgraphs nest {} deep", place.depth);
+  place.count_nodes(message, 1);
   GraphMessage graph;
   for (Fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case 1: graph.nodes.push_back(parse_node(field.bytes(), place)); break;
       case 5: graph.initializers.push_back(parse_tensor(field.bytes())); break;
       case 11: graph.inputs.push_back(parse_value(field.bytes())); break;
       case 12: graph.outputs.push_back(parse_value(field.bytes())); break;
@@ -206,7 +220,8 @@ GraphMessage parse_graph(std::string_view message, int depth) {
   return graph;
 }
 
-FunctionMessage parse_function(std::string_view message) {
+FunctionMessage parse_function(std::string_view message, Place place) {
+  place.count_nodes(message, 7);
   FunctionMessage function;
   NodeMessage& signature = function.signature;
   for (Fields field(message); field.next();) {
@@ -214,10 +229,10 @@ FunctionMessage parse_function(std::string_view message) {
       case 1: signature.type = field.bytes(); break;
       case 4: signature.inputs.push_back(field.bytes()); break;
       case 5: signature.outputs.push_back(field.bytes()); break;
-      case 7: function.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      case 7: function.nodes.push_back(parse_node(field.bytes(), place)); break;
       case 9: add_opset(function.opsets, field.bytes()); break;
       case 10: signature.domain = plain_domain(field.bytes()); break;
-      case 11: signature.attributes.push_back(parse_attribute(field.bytes(), 0)); break;
+      case 11: signature.attributes.push_back(parse_attribute(field.bytes(), place)); break;
       case 13: signature.overload = field.bytes(); break;
       default: break;
     }
@@ -227,13 +242,23 @@ FunctionMessage parse_function(std::string_view message) {
 
 }  // namespace
 
+const FunctionMessage* ModelMessage::function_for(const NodeMessage& call) const {
+  const auto found = functions.find(call.callee());
+  return found == functions.end() ? nullptr : &found->second;
+}
+
 ModelMessage parse_model(std::string_view bytes) try {
   ModelMessage model;
+  std::int64_t nodes = 0;
   for (Fields field(bytes); field.next();) {
     switch (field.number()) {
-      case 7: model.graph = parse_graph(field.bytes(), 0); break;
+      case 7: model.graph = parse_graph(field.bytes(), {0, nodes}); break;
       case 8: add_opset(model.opsets, field.bytes()); break;
-      case 25: model.functions.push_back(parse_function(field.bytes())); break;
+      case 25: {
+        FunctionMessage function = parse_function(field.bytes(), {0, nodes});
+        model.functions.try_emplace(function.signature.callee(), std::move(function));
+        break;
+      }
       default: break;
     }
   }

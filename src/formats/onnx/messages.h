@@ -54,6 +54,9 @@ struct NodeMessage {
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
   std::vector<AttributeMessage> attributes;
+
+  using Callee = std::array<std::string_view, 3>;
+  Callee callee() const { return {domain, type, overload}; }
 };
 
 struct GraphMessage {
@@ -75,12 +78,12 @@ struct FunctionMessage {
 
 struct ModelMessage {
   std::optional<GraphMessage> graph;
-  std::vector<FunctionMessage> functions;
+  std::map<NodeMessage::Callee, FunctionMessage> functions;
   Opsets opsets;
-};
 
-/// How deep subgraphs and function calls may nest, which bounds the reader's stack.
-inline constexpr int deepest_nesting = 64;
+  /// Null if the node calls none.
+  const FunctionMessage* function_for(const NodeMessage& call) const;
+};
 
 ModelMessage parse_model(std::string_view bytes);
 

@@ -1,8 +1,35 @@
 #include "formats/onnx/onnx.h"
 
+#include "core/arithmetic.h"
+#include "core/limits.h"
 #include "formats/onnx/scope.h"
 
 namespace ulna::onnx {
+namespace {
+
+using FunctionSizes = std::map<const FunctionMessage*, std::int64_t>;
+
+/// Functions that call one another can describe more nodes than any memory holds, so they are counted first.
+std::int64_t count_nodes(const ModelMessage& model, const std::vector<NodeMessage>& nodes, int depth,
+                         FunctionSizes& sizes) {
+  require_within(Limit::nesting, depth, "subgraphs and functions nest {} deep", depth);
+  std::int64_t count = std::ssize(nodes);
+  for (const NodeMessage& node : nodes) {
+    if (const FunctionMessage* function = model.function_for(node)) {
+      if (!sizes.contains(function))
+        sizes.emplace(function, count_nodes(model, function->nodes, depth + 1, sizes));
+      count = checked_sum(count, sizes.at(function));
+    }
+    for (const AttributeMessage& attribute : node.attributes) {
+      for (const GraphMessage& inner : attribute.graphs)
+        count = checked_sum(count, count_nodes(model, inner.nodes, depth + 1, sizes));
+    }
+  }
+  require_within(Limit::nodes, count, "the model has at least {} nodes", count);
+  return count;
+}
+
+}  // namespace
 
 bool recognises(std::span<const std::byte> bytes) {
   // Protocol buffers have no signature, but every writer starts with field 1, the small IR version.
@@ -16,6 +43,8 @@ ir::Graph read(const formats::Source& source) {
   const ModelMessage model = parse_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   if (!model.graph) fail(ErrorKind::invalid_model, "the ONNX file has no graph; it may be truncated");
   require(!model.graph->outputs.empty(), "the model has no outputs");
+  FunctionSizes sizes;
+  count_nodes(model, model.graph->nodes, 0, sizes);
 
   ir::Graph graph;
   Reading reading{model, TensorReader(source), plugin::open_all(source.options.plugins)};

@@ -1,5 +1,6 @@
 #include "formats/onnx/scope.h"
 
+#include "core/limits.h"
 #include "plugin/custom.h"
 
 namespace ulna::onnx {
@@ -7,8 +8,6 @@ namespace {
 
 /// A later opset may change what an operator means.
 constexpr std::int64_t newest_opset = 29;
-/// Functions that call one another can describe more nodes than any memory holds.
-constexpr std::int64_t most_nodes = 2'000'000;
 
 /// Adds every name that the graph or its subgraphs use but do not define.
 void add_free_names(const GraphMessage& graph, std::set<std::string_view>& names) {
@@ -61,14 +60,6 @@ std::vector<std::size_t> dependency_order(const std::vector<NodeMessage>& nodes)
   return order;
 }
 
-const FunctionMessage* find_function(const ModelMessage& model, const NodeMessage& call) {
-  const auto found = std::ranges::find_if(model.functions, [&](const FunctionMessage& function) {
-    const NodeMessage& own = function.signature;
-    return own.type == call.type && own.domain == call.domain && own.overload == call.overload;
-  });
-  return found == model.functions.end() ? nullptr : &*found;
-}
-
 plugin::Attributes plain_attributes(const Node::Attributes& attributes) {
   plugin::Attributes plain;
   for (const auto& [name, given] : attributes) {
@@ -100,8 +91,7 @@ Scope::Scope(const Scope& outer, ir::Graph& graph)
       opsets_(outer.opsets_),
       call_attributes_(outer.call_attributes_),
       depth_(outer.depth_ + 1) {
-  if (depth_ > deepest_nesting)
-    fail(ErrorKind::limit, "subgraphs and functions nest more than {} deep", deepest_nesting);
+  require_within(Limit::nesting, depth_, "subgraphs and functions nest {} deep", depth_);
 }
 
 Ref Scope::find(std::string_view name) const {
@@ -177,6 +167,7 @@ Refs Scope::convert_subgraph(const GraphMessage& message, ir::Graph& target, Inp
   Scope inner(*this, target);
   for (const std::string_view name : captured)
     inner.values_[name] = target.input(std::string(name), find(name).type());
+  --inner.depth_;  // The two scopes are one level.
   Scope own(inner, target);
   for (std::size_t i = 0; i < arguments.size(); ++i) own.values_[message.inputs[i].name] = arguments[i];
   return own.convert(message);
@@ -210,7 +201,7 @@ Refs Scope::call(const FunctionMessage& function, const NodeMessage& message, In
 }
 
 Refs Scope::outputs_of(const NodeMessage& message, const std::string& type, Inputs inputs) {
-  if (const FunctionMessage* function = find_function(reading_.model, message))
+  if (const FunctionMessage* function = reading_.model.function_for(message))
     return call(*function, message, inputs);
   if (plugin::Library definer = plugin::find_definer(reading_.plugins, type)) {
     return graph_.add_all(plugin::Custom{type, plain_attributes(attributes_of(message)),
@@ -232,8 +223,9 @@ Refs Scope::outputs_of(const NodeMessage& message, const std::string& type, Inpu
 }
 
 void Scope::convert_node(const NodeMessage& message) {
-  if (++reading_.nodes_converted > most_nodes)
-    fail(ErrorKind::limit, "the model has more than {} nodes", most_nodes);
+  // Loops are read until their types settle, and functions can be given subgraphs, so the first count may be
+  // low.
+  require_within(Limit::nodes, ++reading_.nodes_converted, "the model has too many nodes");
   const std::string type =
       message.domain.empty() ? std::string(message.type) : text("{}.{}", message.domain, message.type);
   const std::string name(message.name.empty() && !message.outputs.empty() ? message.outputs[0]

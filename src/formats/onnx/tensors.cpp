@@ -80,6 +80,7 @@ DType element_type(std::int64_t code) {
 Tensor TensorReader::read(const TensorMessage& message) {
   const Shape shape(message.dims);
   require(shape.is_static(), "{} is not a tensor's shape", message.dims);
+  validate({element_type(message.sparse.empty() ? message.type : message.sparse[0].type), shape});
   return message.sparse.empty() ? read_dense(message, shape) : read_sparse(message, shape);
 }
 

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "core/arithmetic.h"
+#include "core/limits.h"
 #include "formats/tflite/converters.h"
 #include "formats/tflite/tensors.h"
 #include "ops/convert.h"
@@ -10,16 +12,28 @@
 namespace ulna::tflite {
 namespace {
 
-// A subgraph is read again for each call, so a small file could otherwise take for ever.
-constexpr std::size_t most_nesting = 32;
-constexpr std::int64_t most_operators = 1 << 20;
-
 Ints subgraphs_run_by(const schema::Operator& op) {
   if (const auto* options = op.options_as_If()) return {options->then_subgraph(), options->else_subgraph()};
   if (const auto* options = op.options_as_While())
     return {options->condition_subgraph(), options->body_subgraph()};
   if (const auto* options = op.more_options_as_Composite()) return {options->decomposition_subgraph()};
   return {};
+}
+
+/// A subgraph is read again for each call, so a small file can describe more operators than any memory holds.
+std::int64_t count_operators(const File& file, std::int64_t subgraph, int depth,
+                             std::map<std::int64_t, std::int64_t>& counts) {
+  require_within(Limit::nesting, depth, "subgraphs nest {} deep", depth);
+  const auto [known, is_new] = counts.emplace(subgraph, 0);
+  if (!is_new) return known->second;
+  const auto* operators = file.subgraph(subgraph).operators();
+  std::int64_t count = length(operators);
+  for (std::int64_t position = 0; position < length(operators); ++position) {
+    for (const std::int64_t inner : subgraphs_run_by(item(operators, position, "operator")))
+      count = checked_sum(count, count_operators(file, inner, depth + 1, counts));
+  }
+  require_within(Limit::nodes, count, "the model has at least {} nodes", count);
+  return known->second = count;
 }
 
 /// Operators have no names, so one goes by that of its first output.
@@ -80,8 +94,7 @@ class Call {
  public:
   Call(Ints& callers, std::int64_t subgraph) : callers_(callers) {
     require_supported(std::ranges::count(callers, subgraph) == 0, "subgraph {} calls itself", subgraph);
-    if (callers.size() == most_nesting)
-      fail(ErrorKind::limit, "subgraphs nest more than {} deep", most_nesting);
+    require_within(Limit::nesting, std::ssize(callers), "subgraphs nest {} deep", callers.size());
     callers.push_back(subgraph);
   }
   Call(const Call&) = delete;
@@ -103,6 +116,8 @@ plugin::Library Reader::definer_of(const schema::Operator& op) const {
 }
 
 Operands Reader::read(std::int64_t subgraph, const Operands& arguments, Scope& scope) {
+  if (std::map<std::int64_t, std::int64_t> counts; callers_.empty())
+    count_operators(file_, subgraph, 0, counts);
   const Call call(callers_, subgraph);
   const schema::Subgraph& source = file_.subgraph(subgraph);
   const Ints inputs = numbers(source.inputs());
@@ -111,8 +126,8 @@ Operands Reader::read(std::int64_t subgraph, const Operands& arguments, Scope& s
   Frame frame(*this, subgraph, scope);
   for (std::size_t i = 0; i < inputs.size(); ++i) frame.bind(inputs[i], arguments[i]);
   for (std::int64_t position = 0; position < length(source.operators()); ++position) {
-    if (++operators_read_ > most_operators)
-      fail(ErrorKind::limit, "the model has over {} operators", most_operators);
+    // Loops are read until their types settle, so the first count may be low.
+    require_within(Limit::nodes, ++operators_read_, "the model has too many nodes");
     convert(frame, item(source.operators(), position, "operator"), position);
   }
   Operands outputs;

@@ -6,9 +6,6 @@
 namespace ulna::tflite {
 namespace {
 
-/// Guards against a few bytes that claim to stand for all of memory.
-constexpr std::size_t most_dense_bytes = std::size_t{1} << 32;
-
 struct Level {
   std::int64_t extent = 0;
   /// How far apart its children are in the dense tensor.
@@ -84,7 +81,6 @@ Ints descend(const Ints& offsets, const Level& level) {
 
 Tensor densify(const TensorType& type, const schema::Sparsity& sparsity, std::span<const std::byte> stored) {
   require(type.shape.is_static(), "a sparse tensor cannot have shape {}", type.shape);
-  if (type.byte_size() > most_dense_bytes) fail(ErrorKind::limit, "sparse {} is larger than 4 GiB", type);
   const std::size_t size = size_of(type.dtype);
   Ints offsets{0};
   for (const Level& level : levels_of(type.shape, sparsity)) {

@@ -61,7 +61,7 @@ def test_local_functions_with_attributes():
 
 def test_a_function_that_calls_itself_is_refused():
     function = '<domain: "local", opset_import: ["local": 1]> Again (a) => (b) { b = local.Again(a) }'
-    with pytest.raises(ulna.Error, match="nest more than"):
+    with pytest.raises(ulna.Error, match="nest 65 deep"):
         ulna.load(build("y = local.Again(x)", {"x": floats(2)}, functions=[function]).SerializeToString())
 
 
