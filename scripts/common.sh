@@ -48,6 +48,18 @@ configure_release() {
   (cd "$root" && cmake --preset release --log-level=WARNING -DULNA_BUILD_PYTHON=ON -DULNA_BUILD_TESTS=ON >/dev/null)
 }
 
+configure_sanitize() {
+  need_test_tools
+  need_packages clang-22 libclang-rt-22-dev llvm-22
+  (cd "$root" && cmake --preset sanitize --log-level=WARNING >/dev/null)
+}
+
+# The models that the tests generate are the fuzzers' seeds.
+test_python_and_keep_seeds() {
+  rm -rf "$root/build/seeds"
+  (cd "$root" && ULNA_TEST_SEEDS=build/seeds .venv/bin/python -m pytest && .venv/bin/python tests/fuzz/seeds.py build/seeds)
+}
+
 configure_aarch64() {
   need_compiler
   need_packages googletest

@@ -4,7 +4,12 @@ add_library(ulna_googletest STATIC ${ULNA_GOOGLETEST_DIR}/src/gtest-all.cc ${ULN
 target_include_directories(ulna_googletest SYSTEM PUBLIC ${ULNA_GOOGLETEST_DIR}/include PRIVATE ${ULNA_GOOGLETEST_DIR})
 target_compile_options(ulna_googletest PUBLIC -O1)
 
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(fuzz)
+endif()
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX /tests/fuzz/)
 # TOSA files and OpenCL sources are the same from every machine, so emulating their tests would show nothing.
 if(CMAKE_CROSSCOMPILING)
   list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$|/opencl/)

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ulna
+
 pytest.register_assert_rewrite("onnx_cases", "tflite_cases")
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,6 +20,23 @@ def seeded(request):
     from tflite_cases import rng
 
     rng.bit_generator.state = np.random.PCG64(zlib.crc32(request.node.name.encode())).state
+
+
+@pytest.fixture(autouse=True)
+def keeping_seeds(monkeypatch):
+    """Keeps the small models that a test loads from bytes, if ULNA_TEST_SEEDS names a folder for them."""
+    if "ULNA_TEST_SEEDS" not in os.environ:
+        return
+    load = ulna.load
+
+    def load_and_keep(model, **options):
+        if isinstance(model, bytes) and 0 < len(model) < 16384:
+            folder = ROOT / os.environ["ULNA_TEST_SEEDS"] / ("tflite" if b"TFL3" in model[:8] else "onnx")
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / str(zlib.crc32(model))).write_bytes(model)
+        return load(model, **options)
+
+    monkeypatch.setattr(ulna, "load", load_and_keep)
 
 
 @pytest.fixture(scope="session")
