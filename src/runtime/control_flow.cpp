@@ -1,6 +1,5 @@
 #include "runtime/control_flow.h"
 
-#include "core/memory.h"
 #include "ops/control.h"
 
 namespace ulna::runtime {
@@ -56,13 +55,20 @@ class IfProgram final : public Program {
 /// The values of one loop output, turn after turn.
 class Stack {
  public:
-  explicit Stack(TensorType declared) : each_(std::move(declared)) {}
+  Stack(TensorType declared, const backend::MemoryBudget& memory)
+      : each_(std::move(declared)), memory_(&memory) {}
 
   void push(const Tensor& value) {
     require_argument(turns_++ == 0 || value.shape() == each_.shape, "a loop cannot stack {} on {}",
                      value.shape(), each_.shape);
     each_.shape = value.shape();
-    bytes_.insert(bytes_.end(), value.bytes().begin(), value.bytes().end());
+    if (size_ + value.bytes().size() > capacity_) {
+      capacity_ = std::max(2 * capacity_, value.bytes().size());
+      const std::shared_ptr<std::byte> smaller = std::exchange(bytes_, memory_->allocate(capacity_));
+      std::copy_n(smaller.get(), size_, bytes_.get());
+    }
+    std::ranges::copy(value.bytes(), bytes_.get() + size_);
+    size_ += value.bytes().size();
   }
 
   Tensor finish() const {
@@ -71,13 +77,18 @@ class Stack {
     for (int axis = 0; each_.shape.has_rank() && axis < each_.shape.rank(); ++axis) {
       shape.push_back(std::max<std::int64_t>(each_.shape[axis], 0));
     }
-    return Tensor::copy_of({each_.dtype, shape, each_.quantization}, bytes_);
+    Tensor stacked = memory_->tensor({each_.dtype, shape, each_.quantization});
+    std::copy_n(bytes_.get(), size_, stacked.mutable_bytes().data());
+    return stacked;
   }
 
  private:
   TensorType each_;
+  const backend::MemoryBudget* memory_;
   std::int64_t turns_ = 0;
-  std::vector<std::byte> bytes_;
+  std::shared_ptr<std::byte> bytes_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
 };
 
 class LoopProgram final : public Program {
@@ -85,7 +96,7 @@ class LoopProgram final : public Program {
   LoopProgram(const ops::Loop& op, const Environment& environment)
       : body_(op.body, environment), carried_(op.carried) {
     for (const ir::Output& output : std::span(op.body->outputs()).subspan(1 + carried_)) {
-      empty_stacks_.emplace_back(op.body->type(output.value));
+      empty_stacks_.emplace_back(op.body->type(output.value), environment.memory());
     }
   }
 

@@ -83,7 +83,11 @@ Model::Loan::~Loan() {
   held_.front().tracer = nullptr;
   held_.front().stop = backend::Stop();
   const std::scoped_lock lock(model_.mutex_);
-  model_.idle_workspaces_.splice(model_.idle_workspaces_.begin(), held_);
+  std::list<Workspace>& idle = model_.idle_workspaces_;
+  idle.splice(idle.begin(), held_);
+  // Under a limit, a second idle workspace would hold memory that the next run might need.
+  if (model_.environment.memory().is_limited() && idle.size() > 1)
+    idle.erase(std::ranges::min_element(idle, {}, &Workspace::arena_size));
 }
 
 void Model::check_inputs(ir::Tensors tensors) const {

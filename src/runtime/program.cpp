@@ -13,7 +13,12 @@ class StraightProgram final : public Program {
       : plans_(std::move(graph), std::move(deciding), environment) {}
 
   std::vector<Tensor> run(ir::Tensors inputs, Workspace& workspace) const override {
-    return run_plan(*plans_.plan_for(inputs), inputs, workspace);
+    const std::shared_ptr<const Plan> plan = plans_.plan_for(inputs);
+    std::vector<Tensor> outputs;
+    outputs.reserve(plan->output_types().size());
+    for (const TensorType& type : plan->output_types()) outputs.push_back(plan->memory().tensor(type));
+    plan->run(inputs, outputs, workspace);
+    return outputs;
   }
   std::shared_ptr<const Plan> single_plan(ir::Tensors inputs) const override {
     return plans_.plan_for(inputs);
@@ -109,14 +114,6 @@ class StagedProgram final : public Program {
 };
 
 }  // namespace
-
-std::vector<Tensor> run_plan(const Plan& plan, ir::Tensors inputs, Workspace& workspace) {
-  std::vector<Tensor> outputs;
-  outputs.reserve(plan.output_types().size());
-  for (const TensorType& type : plan.output_types()) outputs.push_back(plan.memory().result(type));
-  plan.run(inputs, outputs, workspace);
-  return outputs;
-}
 
 std::unique_ptr<const Program> make_program(const ir::Graph& graph, const Environment& environment) {
   const std::vector<StageOutline> outlines = outline_stages(graph);

@@ -9,7 +9,7 @@ class Program {
  public:
   virtual ~Program() = default;
 
-  /// The results may share memory with the inputs or with constants.
+  /// The results may share memory with the inputs or with constants. New ones count against the memory limit.
   virtual std::vector<Tensor> run(ir::Tensors inputs, Workspace& workspace) const = 0;
   /// The one plan that a run on `inputs` would follow; null if there are stages.
   virtual std::shared_ptr<const Plan> single_plan(ir::Tensors /*inputs*/) const { return nullptr; }
@@ -17,8 +17,5 @@ class Program {
 
 /// Prepares an optimized graph, whose shapes may be open, to run. `environment` must outlive the result.
 std::unique_ptr<const Program> make_program(const ir::Graph& graph, const Environment& environment);
-
-/// Runs `plan` into new tensors.
-std::vector<Tensor> run_plan(const Plan& plan, ir::Tensors inputs, Workspace& workspace);
 
 }  // namespace ulna::runtime

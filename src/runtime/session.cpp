@@ -87,13 +87,15 @@ std::vector<Tensor> Session::Impl::run_program(ir::Tensors arguments, runtime::W
 /// Hands over the results of a program, which may be the very inputs or constants.
 std::vector<Tensor> Session::Impl::deliver(std::vector<Tensor> results, ir::Tensors inputs,
                                            std::optional<ir::Tensors> outputs) const {
+  const backend::MemoryBudget& memory = model_->environment.memory();
   ir::Types types;
   for (std::size_t i = 0; i < results.size(); ++i) {
     Tensor& result = results[i];
     types.push_back({result.dtype(), result.shape(), model_->outputs[i].type.quantization});
     result = result.view_as(types.back());
-    if (!outputs && result.owner().use_count() != 1)
-      result = filled(model_->environment.memory().result(result.type()), result);
+    // What the caller keeps must not go on counting against a limit.
+    if (!outputs && (result.owner().use_count() != 1 || memory.is_limited()))
+      result = filled(memory.result(result.type()), result);
   }
   if (!outputs) return results;
   model_->check_outputs(types, inputs, *outputs);
@@ -118,10 +120,15 @@ std::vector<Tensor> Session::Impl::run(ir::Tensors inputs, std::optional<ir::Ten
   if (has_state) return run_with_state(inputs, outputs, *workspace);
   const std::shared_ptr<const runtime::Plan> plan = direct_plan(inputs);
   if (!plan) return deliver(run_program(inputs, *workspace), inputs, outputs);
-  if (!outputs) return run_plan(*plan, inputs, *workspace);
-  model_->check_outputs(plan->output_types(), inputs, *outputs);
-  plan->run(inputs, *outputs, *workspace);
-  return {};
+  std::vector<Tensor> results;
+  if (outputs) {
+    model_->check_outputs(plan->output_types(), inputs, *outputs);
+  } else {
+    results.reserve(plan->output_types().size());
+    for (const TensorType& type : plan->output_types()) results.push_back(plan->memory().result(type));
+  }
+  plan->run(inputs, outputs.value_or(results), *workspace);
+  return results;
 }
 
 std::vector<Tensor> Session::Impl::run_with_state(ir::Tensors inputs, std::optional<ir::Tensors> outputs,
