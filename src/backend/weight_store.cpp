@@ -1,5 +1,8 @@
 #include "backend/weight_store.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstring>
 
 #include "core/arithmetic.h"
@@ -7,6 +10,21 @@
 #include "core/memory.h"
 
 namespace ulna::backend {
+namespace {
+
+/// Gives back the whole pages within a part of a block, which may still be used later.
+void release_pages(std::span<std::byte> unused) {
+  static const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* start = unused.data();
+  std::size_t size = unused.size();
+  if (std::align(page_size, page_size, start, size) == nullptr) return;
+  size -= size % page_size;
+  // Or else the kernel would in time make a huge page of them again.
+  madvise(start, size, MADV_NOHUGEPAGE);
+  madvise(start, size, MADV_DONTNEED);
+}
+
+}  // namespace
 
 WeightStore::Source::Source(const Tensor& tensor)
     : data(tensor.bytes().data()),
@@ -76,12 +94,20 @@ std::shared_ptr<std::byte> WeightStore::carve(std::size_t size) {
     constexpr std::size_t small_block = std::size_t{256} << 10;
     const std::size_t block_size =
         size_ + size <= small_block ? small_block : round_up(std::max(size, size_ / 2), huge_page_size);
+    release_pages(rest_of_block_);
     block_ = allocate(block_size);
     rest_of_block_ = {block_.get(), block_size};
   }
   std::byte* start = rest_of_block_.data();
   rest_of_block_ = rest_of_block_.subspan(size);
   return {block_, start};
+}
+
+void WeightStore::trim() {
+  const std::scoped_lock lock(mutex_);
+  // A small model keeps its one huge page, which is worth more to it than the memory.
+  if (size_ > huge_page_size && std::exchange(size_after_trim_, size_) != size_)
+    release_pages(rest_of_block_);
 }
 
 std::size_t WeightStore::size() const {

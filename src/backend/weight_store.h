@@ -38,6 +38,8 @@ class WeightStore {
 
   /// The bytes that the store holds.
   std::size_t size() const;
+  /// Gives back the rest of the last huge page, for when no more is about to be packed.
+  void trim();
   /// Lets go of everything. Plans keep what they use.
   void clear();
 
@@ -76,6 +78,7 @@ class WeightStore {
   std::span<std::byte> rest_of_block_;
   std::size_t size_ = 0;
   std::size_t size_after_sweep_ = 0;
+  std::size_t size_after_trim_ = 0;
 };
 
 }  // namespace ulna::backend

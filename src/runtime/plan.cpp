@@ -44,6 +44,7 @@ void log_parts(std::span<const Part> parts, const Environment& environment) {
 
 Plan::Plan(const ir::Graph& graph, const Environment& environment)
     : memory_(environment.memory()), parts_(partition(graph, environment)) {
+  environment.weights().trim();
   backend::StoragePlanner storage(graph);
   std::vector<ir::ValueId> workspaces;
   for (std::size_t step = 0; step < parts_.size(); ++step) {
