@@ -45,7 +45,8 @@ void print_text(const CheckResult& result) {
   if (!result.failure.empty())
     fmt::print("A run fails that the reference completes: {}\n", printable(result.failure));
   if (result.first_drift)
-    print_finding("Drift: each step up to here is right by itself, but their errors add up.",
+    print_finding(result.passed ? "Drift, which does not reach the outputs: errors add up here."
+                                : "Drift: each step up to here is right by itself, but their errors add up.",
                   result.values[*result.first_drift]);
   if (result.first_wrong)
     print_finding("This step is wrong by itself, given the reference's own inputs.",

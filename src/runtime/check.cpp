@@ -4,11 +4,12 @@
 
 #include "graph/copier.h"
 #include "graph/internals.h"
+#include "ops/control.h"
 #include "ops/conv.h"
 #include "ops/generate.h"
 #include "ops/matmul.h"
 #include "passes/expose.h"
-#include "runtime/program.h"
+#include "runtime/session_impl.h"
 
 namespace ulna::unstable {
 namespace {
@@ -163,6 +164,40 @@ std::vector<Tensor> run_unoptimized(const ir::Graph& graph, const Options& optio
   return make_program(graph, environment)->run(inputs, workspace);
 }
 
+/// The graph with each If replaced by the branch that these inputs take, so that the steps in it are seen.
+ir::Graph with_branches_taken(const ir::Graph& graph, const Options& options, ir::Tensors inputs) {
+  std::vector<ir::Output> asked;
+  for (const ir::Node& node : graph.nodes()) {
+    if (node.op.is<ops::If>()) asked.push_back({"", node.inputs[0]});
+  }
+  if (asked.empty()) return graph;
+  const std::vector<Tensor> conditions = run_unoptimized(passes::with_outputs(graph, asked), options, inputs);
+  auto condition = conditions.begin();
+  ir::Graph result;
+  ir::Copier copier(graph, result);
+  copier.copy_inputs();
+  for (const ir::Node& node : graph.nodes()) {
+    if (const auto* choice = node.op.as<ops::If>()) {
+      const ir::Refs operands = copier.begin_node(node);
+      copier.end_node(node, result.add_graph(*choice->branch(*condition++), std::span(operands).subspan(1)));
+    } else {
+      copier.copy_node(node);
+    }
+  }
+  copier.copy_outputs();
+  return with_branches_taken(result, options, inputs);
+}
+
+/// The plan's steps, and one for each loop as a whole.
+PlanReport steps_of(const Session& session, const ir::Graph& graph, ir::Tensors inputs) {
+  PlanReport report = plan(session, inputs);
+  for (const ir::Node& node : graph.nodes()) {
+    if (node.op.is<ops::Loop>())
+      report.steps.push_back({"runtime", "Loop", {to_string(passes::source_of(graph, node.outputs[0]))}});
+  }
+  return report;
+}
+
 void draw_conclusions(CheckReport& report) {
   const auto first = [&](const auto& holds) {
     const auto found = std::ranges::find_if(report.values, holds);
@@ -173,8 +208,9 @@ void draw_conclusions(CheckReport& report) {
   report.first_drift = first([](const CheckedValue& value) { return !value.accumulated.is_within(); });
   report.first_not_finite = first([](const CheckedValue& value) { return value.has_nan || value.overflows; });
   if (report.first_wrong && report.first_drift >= report.first_wrong) report.first_drift.reset();
+  // Drift that the outputs do not show is harmless, as where a small variance loses digits.
   report.passed =
-      report.failure.empty() && !report.first_wrong && !report.first_drift &&
+      report.failure.empty() && !report.first_wrong &&
       std::ranges::all_of(report.outputs, [](const auto& output) { return output.second.is_within(); });
 }
 
@@ -182,18 +218,21 @@ void draw_conclusions(CheckReport& report) {
 
 CheckReport check(const Graph& model, const Options& given_options, std::span<const Tensor> given_inputs,
                   std::optional<double> tolerance) {
+  require_argument(tolerance.value_or(0) >= 0, "the tolerance cannot be {}", tolerance.value_or(0));
   const ir::Graph& source = Internals::graph(model);
   Options options = given_options;
   options.observer = nullptr;
   const std::vector<std::string> names = std::exchange(options.outputs, {});
-  const ir::Graph graph =
+  const ir::Graph whole =
       laid_bare(names.empty() ? source : passes::with_outputs(source, passes::find_values(source, names)));
   std::vector<Tensor> inputs(given_inputs.begin(), given_inputs.end());
   inputs.insert(inputs.end(), source.state.begin(), source.state.end());
-  const Tolerances tolerances(graph, options.precision, tolerance);
+  const Session session(Internals::wrap(whole), options);
+  Internals::impl(session).model()->check_inputs(inputs);
 
-  const Session session(Internals::wrap(graph), options);
-  const PlanReport steps = plan(session, inputs);
+  const ir::Graph graph = with_branches_taken(whole, options, inputs);
+  const Tolerances tolerances(graph, options.precision, tolerance);
+  const PlanReport steps = steps_of(session, graph, inputs);
   const std::vector<Boundary> boundaries = find_boundaries(graph, steps);
   std::vector<ir::Output> shown;
   for (const Boundary& boundary : boundaries)
