@@ -75,7 +75,8 @@ Tensor BorrowedArrays::Buffer::borrow(nb::handle value, DType dtype, bool writab
                   : Tensor::borrow({dtype, shape}, static_cast<const void*>(view_.buf));
 }
 
-BorrowedArrays::BorrowedArrays(std::span<const Port> ports, const nb::args& values) : buffers_(ports.size()) {
+BorrowedArrays::BorrowedArrays(std::span<const Port> ports, const nb::tuple& values)
+    : buffers_(ports.size()) {
   tensors_.reserve(ports.size());
   if (values.size() != 1 || !nb::isinstance<nb::dict>(values[0])) {
     if (values.size() != ports.size()) refuse(std::to_string(values.size()) + " inputs were given", ports);
@@ -102,7 +103,11 @@ BorrowedArrays::BorrowedArrays(std::span<const Port> ports, const nb::list& arra
   }
   tensors_.reserve(ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    if (tensors_.emplace_back(buffers_[i].borrow(arrays[i], ports[i].type.dtype, true))) continue;
+    Tensor& tensor = tensors_.emplace_back(buffers_[i].borrow(arrays[i], ports[i].type.dtype, true));
+    if (!tensor)
+      tensor = buffers_[i].borrow(helper("by_dlpack")(arrays[i], to_text(ports[i].name)), ports[i].type.dtype,
+                                  true);
+    if (tensor) continue;
     throw Error(ErrorKind::invalid_argument,
                 "output '" + ports[i].name + "' needs a dense, aligned, writable array of " +
                     (ports[i].type.dtype == DType::bf16 ? "uint16" : numpy_name(ports[i].type.dtype)));

@@ -16,7 +16,7 @@ const char* numpy_name(DType dtype);
 class BorrowedArrays {
  public:
   /// Inputs: `values` holds one array for each port, or one dict of them by name.
-  BorrowedArrays(std::span<const Port> ports, const nanobind::args& values);
+  BorrowedArrays(std::span<const Port> ports, const nanobind::tuple& values);
 
   /// Outputs: one array for each port, which must be writable in place.
   BorrowedArrays(std::span<const Port> ports, const nanobind::list& arrays);

@@ -7,9 +7,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
-#include "ulna/error.h"
+#include "runs.h"
 #include "ulna/load.h"
-#include "ulna/unstable/report.h"
+#include "ulna/unstable/check.h"
 #include "ulna/version.h"
 
 namespace ulna::python {
@@ -17,40 +17,6 @@ namespace {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-
-struct PythonSession {
-  /// The model's bytes, if it was loaded from memory. First, so that they outlive the session.
-  nb::object bytes;
-  Session session;
-};
-
-const char* name_of(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::invalid_model: return "invalid_model";
-    case ErrorKind::unsupported: return "unsupported";
-    case ErrorKind::invalid_argument: return "invalid_argument";
-    case ErrorKind::limit: return "limit";
-    case ErrorKind::device: return "device";
-    case ErrorKind::io: return "io";
-    case ErrorKind::cancelled: return "cancelled";
-  }
-  return "";
-}
-
-void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("ulna._types").attr("Error");
-    PyErr_SetObject(type.ptr(), type(to_text(error.what()), name_of(error.kind())).ptr());
-  }
-}
-
-template <typename Function>
-auto without_gil(const Function& function) {
-  const nb::gil_scoped_release released;
-  return function();
-}
 
 template <typename Range>
 nb::tuple tuple_of(const Range& range) {
@@ -69,15 +35,19 @@ nb::list describe(std::span<const Port> ports) {
   return described;
 }
 
+nb::list texts(std::span<const std::string> names) {
+  nb::list list;
+  for (const std::string& name : names) list.append(to_text(name));
+  return list;
+}
+
 nb::dict describe(const unstable::PlanReport& plan) {
   nb::list steps;
   for (const unstable::StepReport& step : plan.steps) {
-    nb::list nodes;
-    for (const std::string& node : step.nodes) nodes.append(to_text(node));
     nb::dict entry;
     entry["backend"] = step.backend;
     entry["kernel"] = step.kernel;
-    entry["nodes"] = nodes;
+    entry["nodes"] = texts(step.nodes);
     entry["fallback_reason"] = to_text(step.fallback_reason);
     entry["operations"] = step.operations;
     entry["integer"] = step.integer;
@@ -89,71 +59,136 @@ nb::dict describe(const unstable::PlanReport& plan) {
   report["steps"] = steps;
   report["workspace_bytes"] = plan.workspace_bytes;
   report["weight_bytes"] = plan.weight_bytes;
-  report["notes"] = plan.notes;
+  report["notes"] = texts(plan.notes);
   return report;
 }
 
-PythonSession open(const nb::object& model, std::vector<std::string> backends, int threads,
-                   Precision precision, bool strict, std::string signature) {
-  const Options options{std::move(backends), threads, precision, strict};
-  const LoadOptions load_options{std::move(signature)};
+nb::object describe(const unstable::CheckReport& report) {
+  const nb::module_ types = nb::module_::import_("ulna._types");
+  const auto finding = [&](std::optional<std::size_t> position,
+                           unstable::Difference unstable::CheckedValue::* kind) -> nb::object {
+    if (!position) return nb::none();
+    const unstable::CheckedValue& value = report.values[*position];
+    const unstable::Difference& difference = value.*kind;
+    return types.attr("Finding")(nb::tuple(texts(value.step.nodes)), to_text(value.step.backend),
+                                 to_text(value.name), difference.error, difference.allowed,
+                                 tuple_of(difference.index), difference.actual, difference.expected);
+  };
+  return types.attr("CheckReport")(report.passed, finding(report.first_wrong, &unstable::CheckedValue::own),
+                                   finding(report.first_drift, &unstable::CheckedValue::accumulated),
+                                   finding(report.first_not_finite, &unstable::CheckedValue::accumulated),
+                                   to_text(report.failure));
+}
+
+/// How to make a session. The Python class keeps the bytes and the callbacks alive, where the collector of
+/// cycles can see them.
+struct Recipe {
+  std::filesystem::path path;
+  std::optional<std::span<const std::byte>> bytes;
+  LoadOptions load_options;
+  Options options;
+
+  Graph read() const { return bytes ? load(*bytes, load_options) : load(path, load_options); }
+};
+
+void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backends, int threads,
+                 Precision precision, bool strict, std::string signature, std::vector<std::string> outputs,
+                 const std::vector<std::filesystem::path>& plugins, std::size_t memory_limit, Tuning tuning,
+                 nb::handle log, nb::handle observer) {
+  Recipe recipe{.load_options = {std::move(signature), plugins},
+                .options = {.backends = std::move(backends),
+                            .threads = threads,
+                            .precision = precision,
+                            .strict = strict,
+                            .outputs = std::move(outputs),
+                            .plugins = plugins,
+                            .opencl = {tuning},
+                            .memory_limit = memory_limit}};
   if (nb::isinstance<nb::bytes>(model)) {
     const auto bytes = nb::borrow<nb::bytes>(model);
-    const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());
-    return {model, without_gil([&] { return Session(load(view, load_options), options); })};
+    recipe.bytes.emplace(static_cast<const std::byte*>(bytes.data()), bytes.size());
+  } else {
+    recipe.path = nb::cast<std::filesystem::path>(model);
   }
-  const auto path = nb::cast<std::filesystem::path>(model);
-  return {nb::none(), without_gil([&] { return Session(load(path, load_options), options); })};
+  if (!log.is_none()) {
+    recipe.options.log = [log](Severity severity, std::string_view message) {
+      const nb::gil_scoped_acquire acquired;
+      // The levels of Python's logging module.
+      log(severity == Severity::debug ? 10 : severity == Severity::info ? 20 : 30, to_text(message));
+    };
+  }
+  if (!observer.is_none()) {
+    recipe.options.observer = [observer](std::string_view node, std::string_view value,
+                                         const Tensor& tensor) {
+      // The tensor may be the caller's input, or be about to become an output.
+      Tensor copy = Tensor::copy_of(tensor.type(), tensor.bytes());
+      const nb::gil_scoped_acquire acquired;
+      observer(to_text(node), to_text(value), to_array(std::move(copy)));
+    };
+  }
+  new (self) Recipe(std::move(recipe));
 }
 
-nb::list run(const PythonSession& self, const nb::args& values, const std::optional<nb::list>& out) {
-  const BorrowedArrays inputs(self.session.inputs(), values);
-  if (out) {
-    const BorrowedArrays outputs(self.session.outputs(), *out);
-    without_gil([&] { self.session.run(inputs.tensors(), outputs.tensors()); });
-    return *out;
-  }
-  nb::list arrays;
-  for (Tensor& output : without_gil([&] { return self.session.run(inputs.tensors()); })) {
-    arrays.append(to_array(std::move(output)));
-  }
-  return arrays;
-}
-
-void define_session(nb::module_& module) {
-  nb::class_<PythonSession>(module, "Session", "A model that is ready to run. `ulna.load` makes one.")
-      .def("run", run, "inputs"_a, "out"_a = nb::none(),
-           "Runs the model on NumPy arrays, given by position or in one dict by name, and returns a list of "
-           "its outputs, which are written into the list `out` if that is given. Many threads may call it at "
-           "once.")
-      .def_prop_ro("inputs", [](const PythonSession& self) { return describe(self.session.inputs()); })
-      .def_prop_ro("outputs", [](const PythonSession& self) { return describe(self.session.outputs()); })
-      .def(
-          "reset_state", [](PythonSession& self) { self.session.reset_state(); },
-          nb::call_guard<nb::gil_scoped_release>(),
-          "Returns the model's variables and recurrent state to their first values.")
-      .def(
-          "clone",
-          [](const PythonSession& self) {
-            return PythonSession{self.bytes, without_gil([&] { return self.session.clone(); })};
-          },
-          "A session with fresh state that shares this one's weights.");
+void define_options(nb::module_& module) {
   nb::enum_<Precision>(module, "Precision")
       .value("fp32", Precision::fp32)
       .value("fp16", Precision::fp16)
       .value("bf16", Precision::bf16);
-  module.def("open", open, "model"_a, "backends"_a, "threads"_a, "precision"_a, "strict"_a, "signature"_a);
+  nb::enum_<Tuning>(module, "Tuning")
+      .value("none", Tuning::none)
+      .value("quick", Tuning::quick)
+      .value("normal", Tuning::normal)
+      .value("exhaustive", Tuning::exhaustive);
+  nb::enum_<Priority>(module, "Priority")
+      .value("low", Priority::low)
+      .value("normal", Priority::normal)
+      .value("high", Priority::high);
+  nb::class_<Recipe>(module, "Recipe")
+      .def("__init__", make_recipe, "model"_a, "backends"_a, "threads"_a, "precision"_a, "strict"_a,
+           "signature"_a, "outputs"_a, "plugins"_a, "memory_limit"_a, "tuning"_a, "log"_a.none(),
+           "observer"_a.none());
+}
+
+void define_session(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def("__init__",
+           [](Session* self, const Recipe& recipe) {
+             new (self) Session(without_gil([&] { return Session(recipe.read(), recipe.options); }));
+           })
+      .def("__init__",
+           [](Session* self, const Session& other) {
+             new (self) Session(without_gil([&] { return other.clone(); }));
+           })
+      .def("run", run, "inputs"_a, "out"_a = nb::none(), "timeout"_a = nb::none(),
+           "Runs the model on arrays, given by position or in one dict by name, and returns a list of its "
+           "outputs, which are written into the list `out` if that is given. It gives up after `timeout` "
+           "seconds. Many threads may call it at once.")
+      .def_prop_ro("inputs", [](const Session& self) { return describe(self.inputs()); })
+      .def_prop_ro("outputs", [](const Session& self) { return describe(self.outputs()); })
+      .def("reset_state", &Session::reset_state, nb::call_guard<nb::gil_scoped_release>(),
+           "Returns the model's variables and recurrent state to their first values.");
+  module.def("submit", submit, "session"_a, "inputs"_a, "priority"_a, "timeout"_a.none(), "done"_a);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_submitted_runs));
 }
 
 void define_reports(nb::module_& module) {
-  module.def("plan", [](const PythonSession& self, const nb::args& values) {
-    const BorrowedArrays inputs(self.session.inputs(), values);
-    return describe(without_gil([&] { return unstable::plan(self.session, inputs.tensors()); }));
+  module.def("plan", [](const Session& self, const nb::args& values) {
+    const BorrowedArrays inputs(self.inputs(), values);
+    return describe(without_gil([&] { return unstable::plan(self, inputs.tensors()); }));
   });
-  module.def("profile", [](const PythonSession& self, int runs, const nb::args& values) {
-    const BorrowedArrays inputs(self.session.inputs(), values);
-    return describe(without_gil([&] { return unstable::profile(self.session, inputs.tensors(), runs); }));
+  module.def("profile", [](const Session& self, int runs, const nb::args& values) {
+    const BorrowedArrays inputs(self.inputs(), values);
+    return describe(without_gil([&] { return unstable::profile(self, inputs.tensors(), runs); }));
   });
+  module.def(
+      "check",
+      [](const Session& self, const Recipe& recipe, const nb::tuple& values,
+         std::optional<double> tolerance) {
+        const BorrowedArrays inputs(self.inputs(), values);
+        return describe(without_gil(
+            [&] { return unstable::check(recipe.read(), recipe.options, inputs.tensors(), tolerance); }));
+      },
+      "session"_a, "recipe"_a, "inputs"_a, "tolerance"_a.none());
   module.def("readable_operators", unstable::readable_operators);
   module.def("measure_limits", [] {
     const unstable::MachineLimits limits = without_gil(unstable::measure_limits);
@@ -169,8 +204,16 @@ void define_reports(nb::module_& module) {
 }  // namespace ulna::python
 
 NB_MODULE(_native, module) {  // NOLINT: the macro's code is nanobind's
-  nanobind::register_exception_translator(ulna::python::translate_error);
+  nanobind::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const ulna::Error& error) {
+      const nanobind::object exception = ulna::python::to_exception(error);
+      PyErr_SetObject(exception.type().ptr(), exception.ptr());
+    }
+  });
   module.attr("version") = std::string(ulna::version());
+  ulna::python::define_options(module);
   ulna::python::define_session(module);
   ulna::python::define_reports(module);
 }

@@ -7,14 +7,17 @@ outputs = session.run(image)
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from numpy.typing import NDArray
 
 from ulna import _native
-from ulna._native import Session
-from ulna._types import Error, Port
+from ulna._session import Recipe as _Recipe
+from ulna._session import Session
+from ulna._types import CheckReport, Error, Finding, Port
 
-__all__ = ["Error", "Port", "Session", "delegate_path", "load"]
+__all__ = ["CheckReport", "Error", "Finding", "Port", "Session", "delegate_path", "load"]
 __version__ = _native.version
 
 
@@ -26,6 +29,12 @@ def load(
     precision: Literal["fp32", "fp16", "bf16"] = "fp32",
     strict: bool = False,
     signature: str = "",
+    outputs: Sequence[str] = (),
+    plugins: Sequence[str | os.PathLike[str]] = (),
+    memory_limit: int = 0,
+    tuning: Literal["none", "quick", "normal", "exhaustive"] = "none",
+    log: Callable[[int, str], object] | None = None,
+    observer: Callable[[str, str, NDArray[Any]], object] | None = None,
 ) -> Session:
     """Reads a model from a path or from its bytes, and makes it ready to run.
 
@@ -36,12 +45,33 @@ def load(
         precision: The least precision in which a float model may be computed.
         strict: Makes it an error for a node to run on a backend that `backends` does not name.
         signature: Which signature of a TFLite model to load. The default is the main subgraph.
+        outputs: Values or nodes, inner ones too, to give in place of the outputs. Only what they need runs.
+        plugins: Shared libraries that add backends and custom operators.
+        memory_limit: The most bytes of packed weights, workspaces and state. 0 means no limit.
+        tuning: How many forms of each GPU kernel are timed, to keep the fastest.
+        log: Is called with a level of the logging module and a message, as `logging.log` is.
+        observer: After each run, is called with the node's name, the value's name and a copy of each result.
     """
-    if precision not in _native.Precision.__members__:
-        raise Error(f"precision is {precision!r}, but must be 'fp32', 'fp16' or 'bf16'", "invalid_argument")
-    source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fspath(model)
-    names = [backends] if isinstance(backends, str) else list(backends)
-    return _native.open(source, names, threads, _native.Precision[precision], strict, signature)
+    recipe = _Recipe(
+        model=bytes(model) if isinstance(model, bytes | bytearray | memoryview) else os.fspath(model),
+        backends=_listed(backends),
+        threads=threads,
+        precision=precision,
+        strict=strict,
+        signature=signature,
+        outputs=_listed(outputs),
+        plugins=_listed(plugins),
+        memory_limit=memory_limit,
+        tuning=tuning,
+        log=log,
+        observer=observer,
+    )
+    return Session(recipe)
+
+
+def _listed(names: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """One name stands for a list of one."""
+    return [os.fspath(name) for name in ([names] if isinstance(names, str | os.PathLike) else names)]
 
 
 def delegate_path() -> str:

@@ -10,6 +10,16 @@ from numpy.typing import NDArray
 from ulna._types import Error, numpy_type
 
 
+def by_dlpack(value: Any, port_name: str) -> Any:
+    """A NumPy view of another library's tensor. Anything else is given back as it is."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return value
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        raise Error(f"the tensor for '{port_name}' cannot be shared: {error}", "invalid_argument") from None
+
+
 def conform(value: Any, dtype_name: str, input_name: str) -> NDArray[Any]:
     """A dense, aligned array. Plain numbers are converted to the input's type; an array must have it."""
     dtype = numpy_type(dtype_name)
@@ -18,7 +28,7 @@ def conform(value: Any, dtype_name: str, input_name: str) -> NDArray[Any]:
         return Error(f"input '{input_name}' takes {dtype}, but {fault}", "invalid_argument")
 
     try:
-        array = np.asarray(value)
+        array = np.asarray(by_dlpack(value, input_name))
     except ValueError as error:
         raise refusal(f"the value is not an array: {error}") from None
     if isinstance(value, list | tuple) or type(value) in (bool, int, float):

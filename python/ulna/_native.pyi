@@ -1,9 +1,10 @@
 import enum
-from typing import Any, final, overload
+from collections.abc import Callable
+from typing import Any, Protocol, overload
 
 from numpy.typing import ArrayLike, NDArray
 
-from ulna._types import Port
+from ulna._types import CheckReport, Port
 
 version: str
 
@@ -12,24 +13,50 @@ class Precision(enum.Enum):
     fp16 = 1
     bf16 = 2
 
-@final
+class Tuning(enum.Enum):
+    none = 0
+    quick = 1
+    normal = 2
+    exhaustive = 3
+
+class Priority(enum.Enum):
+    low = 0
+    normal = 1
+    high = 2
+
+class Recipe:
+    # The fields of ulna._session.Recipe.
+    def __init__(self, **fields: object) -> None: ...
+
 class Session:
+    def __init__(self, source: Recipe | Session, /) -> None: ...
     @property
     def inputs(self) -> list[Port]: ...
     @property
     def outputs(self) -> list[Port]: ...
     @overload
     def run(
-        self, inputs: dict[str, Any], /, *, out: list[NDArray[Any]] | None = None
+        self, inputs: dict[str, Any], /, *, out: list[Any] | None = None, timeout: float | None = None
     ) -> list[NDArray[Any]]: ...
     @overload
-    def run(self, *inputs: ArrayLike, out: list[NDArray[Any]] | None = None) -> list[NDArray[Any]]: ...
+    def run(
+        self, *inputs: ArrayLike | _SupportsDLPack, out: list[Any] | None = None, timeout: float | None = None
+    ) -> list[NDArray[Any]]: ...
     def reset_state(self) -> None: ...
-    def clone(self) -> Session: ...
 
-def open(
-    model: str | bytes, backends: list[str], threads: int, precision: Precision, strict: bool, signature: str
-) -> Session: ...
+class _SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+def submit(
+    session: Session,
+    inputs: tuple[Any, ...],
+    priority: Priority,
+    timeout: float | None,
+    done: Callable[[list[NDArray[Any]] | BaseException], None],
+) -> Callable[[], None]: ...
+def check(
+    session: Session, recipe: Recipe, inputs: tuple[Any, ...], tolerance: float | None
+) -> CheckReport: ...
 
 # For the project's own tests and benchmarks. The fields are those of ulna/unstable/report.h.
 def plan(session: Session, /, *inputs: Any) -> dict[str, Any]: ...

@@ -7,7 +7,10 @@ import numpy as np
 
 
 class Error(Exception):
-    """What Ulna raises. `kind` is invalid_model, unsupported, invalid_argument, limit, device or io."""
+    """What Ulna raises.
+
+    `kind` is invalid_model, unsupported, invalid_argument, limit, device, io or cancelled.
+    """
 
     __module__ = "ulna"
 
@@ -32,6 +35,40 @@ class Port:
     #: real = (stored - zero point) * scale. Both are empty unless the port is quantized.
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A step that `Session.check` points to, and the element of its result that is furthest off."""
+
+    __module__ = "ulna"
+
+    #: The model's own nodes that the step computes, each as "name (OPERATOR)".
+    nodes: tuple[str, ...]
+    backend: str
+    #: The name of the result.
+    value: str
+    #: For floats, a share of the largest expected magnitude. For integers, steps.
+    error: float
+    allowed: float
+    index: tuple[int, ...]
+    actual: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    __module__ = "ulna"
+
+    passed: bool
+    #: The first step that is wrong even when given the reference's own inputs.
+    wrong: Finding | None
+    #: The first at which errors that are each small enough have added up to too much.
+    drift: Finding | None
+    #: The first that gives a NaN, or an infinity where the reference has none.
+    not_finite: Finding | None
+    #: Why a run failed that the reference completes, if one did.
+    failure: str
 
 
 def numpy_type(name: str) -> np.dtype[Any]:

@@ -1,0 +1,147 @@
+#include "runs.h"
+
+#include <pthread.h>
+
+#include <atomic>
+
+#include "arrays.h"
+
+namespace ulna::python {
+namespace {
+
+namespace nb = nanobind;
+using Clock = std::chrono::steady_clock;
+
+std::atomic<int> submitted_runs = 0;
+std::atomic<bool> is_exiting = false;
+// A child of a fork has none of its parent's queue.
+[[maybe_unused]] const int forgets_runs = pthread_atfork(nullptr, nullptr, [] { submitted_runs = 0; });
+
+const char* name_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::invalid_model: return "invalid_model";
+    case ErrorKind::unsupported: return "unsupported";
+    case ErrorKind::invalid_argument: return "invalid_argument";
+    case ErrorKind::limit: return "limit";
+    case ErrorKind::device: return "device";
+    case ErrorKind::io: return "io";
+    case ErrorKind::cancelled: return "cancelled";
+  }
+  return "";
+}
+
+Clock::time_point deadline_after(std::optional<double> seconds) {
+  // Any more would overflow the clock.
+  constexpr double for_ever = 1e9;
+  if (!seconds || *seconds >= for_ever) return Clock::time_point::max();
+  if (!(*seconds >= 0)) throw Error(ErrorKind::invalid_argument, "timeout must be 0 seconds or more");
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(*seconds));
+}
+
+/// Lets Python's signal handlers run during a long run, so that Ctrl-C stops it.
+class SignalWatch {
+ public:
+  /// If so, the handler's exception is set.
+  bool has_raised() {
+    const Clock::time_point now = Clock::now();
+    if (next_look_ == Clock::time_point()) next_look_ = now + interval;
+    if (now < next_look_) return false;
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) return true;
+    // Only the main thread hears signals, so the others need not wait for the GIL again.
+    const nb::object main_thread = nb::module_::import_("threading").attr("main_thread")();
+    const bool is_main = nb::cast<unsigned long>(main_thread.attr("ident")) == PyThread_get_thread_ident();
+    next_look_ = is_main ? Clock::now() + interval : Clock::time_point::max();
+    return false;
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds interval{100};
+  Clock::time_point next_look_;
+};
+
+nb::list to_arrays(std::vector<Tensor> tensors) {
+  nb::list arrays;
+  for (Tensor& tensor : tensors) arrays.append(to_array(std::move(tensor)));
+  return arrays;
+}
+
+/// The arrays, or the exception that stands in their place.
+nb::object outcome_of(std::vector<Tensor> outputs, const std::exception_ptr& thrown) {
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+    return to_arrays(std::move(outputs));
+  } catch (const Error& error) {
+    return to_exception(error);
+  } catch (const nb::python_error& error) {
+    return nb::borrow(error.value());
+  } catch (const std::bad_alloc&) {
+    return nb::handle(PyExc_MemoryError)();
+  } catch (const std::exception& error) {
+    return nb::handle(PyExc_RuntimeError)(to_text(error.what()));
+  }
+}
+
+}  // namespace
+
+nb::object to_exception(const Error& error) {
+  return nb::module_::import_("ulna._types").attr("Error")(to_text(error.what()), name_of(error.kind()));
+}
+
+nb::list run(const Session& session, const nb::args& values, const std::optional<nb::list>& out,
+             std::optional<double> timeout) {
+  const BorrowedArrays inputs(session.inputs(), values);
+  SignalWatch watch;
+  const RunOptions options{.deadline = deadline_after(timeout),
+                           .should_stop = [&watch] { return watch.has_raised(); }};
+  try {
+    if (!out) return to_arrays(without_gil([&] { return session.run(inputs.tensors(), options); }));
+    const BorrowedArrays outputs(session.outputs(), *out);
+    without_gil([&] { session.run(inputs.tensors(), outputs.tensors(), options); });
+    return *out;
+  } catch (const Error&) {
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    throw;
+  }
+}
+
+nb::object submit(const Session& session, const nb::tuple& values, Priority priority,
+                  std::optional<double> timeout, nb::callable done) {
+  const BorrowedArrays borrowed(session.inputs(), values);
+  std::vector<Tensor> inputs;
+  for (const Tensor& input : borrowed.tensors())
+    inputs.push_back(Tensor::copy_of(input.type(), input.bytes()));
+  if (is_exiting) throw Error(ErrorKind::cancelled, "the interpreter is exiting");
+
+  const std::stop_source stop;
+  const RunOptions options{stop.get_token(), deadline_after(timeout), [] { return is_exiting.load(); },
+                           priority};
+  // The callback is destroyed without the GIL, so it lets go of `done` itself. It cannot start to before this
+  // thread has let go of the GIL.
+  session.run_async(
+      std::move(inputs), options,
+      [handle = nb::handle(done)](std::vector<Tensor> outputs, const std::exception_ptr& error) {
+        {
+          const nb::gil_scoped_acquire acquired;
+          const nb::object function = nb::steal(handle);
+          try {
+            function(outcome_of(std::move(outputs), error));
+          } catch (nb::python_error& failure) {
+            failure.discard_as_unraisable(function);
+          }
+        }
+        --submitted_runs;
+        submitted_runs.notify_all();
+      });
+  done.release();
+  ++submitted_runs;
+  return nb::cpp_function([stop] { stop.request_stop(); });
+}
+
+void stop_submitted_runs() {
+  is_exiting = true;
+  const nb::gil_scoped_release released;
+  while (const int count = submitted_runs) submitted_runs.wait(count);
+}
+
+}  // namespace ulna::python

@@ -1,0 +1,33 @@
+// Runs that let go of the GIL: in the calling thread, or queued.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+#include "ulna/error.h"
+#include "ulna/session.h"
+
+namespace ulna::python {
+
+template <typename Function>
+auto without_gil(const Function& function) {
+  const nanobind::gil_scoped_release released;
+  return function();
+}
+
+/// A `ulna.Error`.
+nanobind::object to_exception(const Error& error);
+
+nanobind::list run(const Session& session, const nanobind::args& values,
+                   const std::optional<nanobind::list>& out, std::optional<double> timeout);
+
+/// Queues a run on copies of the inputs, and returns a function that stops it. One of Ulna's threads calls
+/// `done` with the list of outputs or an exception.
+nanobind::object submit(const Session& session, const nanobind::tuple& values, Priority priority,
+                        std::optional<double> timeout, nanobind::callable done);
+
+/// For when the interpreter exits, after which no other thread may take the GIL.
+void stop_submitted_runs();
+
+}  // namespace ulna::python
