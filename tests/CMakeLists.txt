@@ -14,9 +14,13 @@ list(FILTER test_sources EXCLUDE REGEX /tests/fuzz/)
 if(CMAKE_CROSSCOMPILING)
   list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$|/opencl/)
 endif()
+set(ULNA_TEST_FILES "." CACHE STRING "A regular expression that chooses the sources of ulna_tests")
+list(FILTER test_sources INCLUDE REGEX ${ULNA_TEST_FILES})
 add_executable(ulna_tests ${test_sources})
 target_include_directories(ulna_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ulna_tests PRIVATE ulna::ulna ulna_internal ulna_googletest)
+set_property(SOURCE runtime/threads_test.cpp runtime/c_api_test.cpp
+             PROPERTY COMPILE_DEFINITIONS ULNA_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite")
 target_precompile_headers(ulna_tests PRIVATE support/models.h)
 
 # The program itself starts ten times sooner than the script that pip puts in front of it.

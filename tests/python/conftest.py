@@ -1,5 +1,7 @@
 import os
+import shutil
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -59,3 +61,28 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs a new interpreter that can import the package, and gives what it prints. It must not complain."""
+
+    def run(*arguments, **options):
+        environment = os.environ | {"PYTHONPATH": str(ROOT / "build/release/python")}
+        command = [sys.executable, "-W", "ignore::DeprecationWarning", *map(str, arguments)]
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, check=False, timeout=600, **options
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The public headers and the library, away from the checkout."""
+    prefix = tmp_path_factory.mktemp("installed")
+    shutil.copytree(ROOT / "include", prefix / "include", ignore=shutil.ignore_patterns("unstable"))
+    shutil.copy(ROOT / "build/release/src/libulna.a", prefix)
+    return prefix

@@ -1,10 +1,6 @@
-#include <barrier>
-#include <thread>
-
 #include "graph/internals.h"
 #include "ops/binary.h"
 #include "ops/control.h"
-#include "ops/conv.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/view.h"
@@ -107,37 +103,6 @@ TEST(Session, AnOutputMayBeAnInputAConstantOrAnotherOutput) {
   Floats firsts;
   for (const Tensor& result : Session(graph).run({row({3})})) firsts.push_back(floats(result)[0]);
   EXPECT_EQ(firsts, (Floats{3, 7, 6, 6, 6}));
-}
-
-TEST(Session, ManyThreadsRunItAtOnce) {
-  const Session session(dense_layer());
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (std::int64_t batch = 1; batch < 100; ++batch) {
-        const std::vector<Tensor> results =
-            session.run({Tensor({batch, 2}, Floats(2 * batch, static_cast<float>(batch)))});
-        EXPECT_EQ(floats(results[0]).end()[-2], 7 * batch + 1);
-      }
-    });
-  }
-}
-
-// CTest gives each test a process of its own, so these threads meet all that is set up on first use.
-TEST(Session, ManyThreadsMayBeTheFirstToMakeOne) {
-  constexpr int count = 8;
-  std::barrier start(count);
-  std::vector<std::jthread> threads(count);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&start] {
-      start.arrive_and_wait();
-      RandomModel model(0);
-      const Ref image = model.input({DType::f32, {1, 20, 20, 16}});
-      model.output(emit(ops::Conv{}, {image, model.constant({DType::f32, {16, 3, 3, 16}})}));
-      EXPECT_TRUE(agree(run_guarded(model.graph, model.inputs, runtime::Environment({.strict = true})),
-                        run_reference(model.graph, model.inputs)));
-    });
-  }
 }
 
 TEST(Session, FallsBackWithAReasonUnlessStrict) {
