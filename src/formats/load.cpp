@@ -26,7 +26,8 @@ std::string describe_unknown(std::span<const std::byte> bytes) {
     return "this is a Git LFS pointer, not the model; run 'git lfs pull'";
   if (start.starts_with("PK\x03\x04"))
     return "this is a zip archive, such as a PyTorch or Keras checkpoint; unpack or export the model";
-  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
+  // White space, and the bytes of a byte-order mark.
+  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n\xef\xbb\xbf"), start.size()));
   if (start.starts_with('<')) return "this is a web page, not a model; download the raw file";
   return text("this is not a model in a format that Ulna reads ({}), or it is truncated",
               join(known_formats() | std::views::transform(&formats::Format::name)));
