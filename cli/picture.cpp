@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <sstream>
 
+#include "exif.h"
 #include "terminal.h"
 #include "ulna/unstable/elements.h"
 
@@ -37,7 +39,21 @@ int stb_size(std::string_view content) {
   return static_cast<int>(std::min<std::size_t>(content.size(), INT_MAX));
 }
 
+/// stb does not scale a PNM file's samples by their greatest value, and misreads those of 16 bits.
+void require_plain_bytes(std::string_view content) {
+  if (!content.starts_with("P5") && !content.starts_with("P6")) return;
+  std::istringstream header{std::string(content.substr(2, 1 << 16))};
+  std::int64_t number = 255;
+  // The width, the height, and the greatest value.
+  for (int field = 0; field < 3; ++field) {
+    while ((header >> std::ws).peek() == '#') header.ignore(INT_MAX, '\n');
+    header >> number;
+  }
+  if (header && number != 255) fail("the picture's samples run to {}, not 255; save it as PNG", number);
+}
+
 Picture decode(std::string_view content, std::int64_t channels) {
+  require_plain_bytes(content);
   int width = 0;
   int height = 0;
   stbi_info_from_memory(as_stb(content), stb_size(content), &width, &height, nullptr);
@@ -52,6 +68,27 @@ Picture decode(std::string_view content, std::int64_t channels) {
     fail("the picture is damaged, or not a PNG, JPEG, BMP, GIF or PNM file");
   }
   return {height, width, channels, {samples.get(), samples.get() + channels * width * height}};
+}
+
+/// The picture as a viewer shows it.
+Picture upright(Picture stored, int orientation) {
+  if (orientation == 1) return stored;
+  const bool swaps_axes = orientation >= 5;
+  const bool reverses_columns = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool reverses_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Picture shown{swaps_axes ? stored.width : stored.height, swaps_axes ? stored.height : stored.width,
+                stored.channels};
+  shown.samples.reserve(stored.samples.size());
+  for (std::int64_t y = 0; y < shown.height; ++y) {
+    for (std::int64_t x = 0; x < shown.width; ++x) {
+      auto [row, column] = swaps_axes ? std::pair(x, y) : std::pair(y, x);
+      if (reverses_rows) row = stored.height - 1 - row;
+      if (reverses_columns) column = stored.width - 1 - column;
+      const auto pixel = stored.samples.begin() + (row * stored.width + column) * stored.channels;
+      shown.samples.insert(shown.samples.end(), pixel, pixel + stored.channels);
+    }
+  }
+  return shown;
 }
 
 /// Resizes the rows, and gives them as columns, so that doing it twice resizes the picture. The triangle
@@ -155,7 +192,9 @@ bool is_picture(std::string_view content) {
 Tensor picture_tensor(std::string_view content, const Port& input, const PictureOptions& options) {
   const Layout layout = layout_of(input);
   const Scaling scaling = scaling_for(input.type, layout, options);
-  const Picture original = decode(content, layout.channels);
+  const int orientation = exif_orientation(content);
+  const Picture original = upright(decode(content, layout.channels), orientation);
+  if (orientation != 1) note("input '{}': turning the picture upright, as its EXIF data says", input.name);
 
   TensorType type = input.type;
   if (type.shape[layout.height] == any) type.shape[layout.height] = original.height;

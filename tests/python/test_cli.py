@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from conftest import ROOT
 from tflite_cases import like, operand, result, rng
@@ -189,6 +189,60 @@ def test_pictures_as_people_save_them(output, name, mode):
     np.testing.assert_array_equal(output(identity("uint8", (-1, -1, -1, 3)), name)[0], expected)
 
 
+@pytest.mark.parametrize("orientation", range(10))
+@pytest.mark.parametrize(("name", "byte_order"), [("x.png", "<"), ("x.JPG", "<"), ("x.jpeg", ">")])
+def test_pictures_are_turned_as_exif_says(output, name, byte_order, orientation):
+    picture, exif = noise_picture(name), Image.Exif()
+    model = identity("uint8", (-1, -1, -1, 3))
+    # Decoders of JPEG differ a little, so what is turned is the command's own view of the plain file.
+    stored = Image.fromarray(output(model, name)[0])
+    exif.endian = byte_order
+    exif.update({0x10F: "A camera's maker", 0x112: orientation})
+    picture.save(name, exif=exif)
+    stored.info["exif"] = exif.tobytes()
+    np.testing.assert_array_equal(output(model, name)[0], ImageOps.exif_transpose(stored))
+
+
+@pytest.mark.parametrize("tiff", [b"", b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01"])
+def test_damaged_exif_is_passed_over(output, tiff):
+    noise_picture("x.jpg").save("x.jpg", exif=b"Exif\0\0" + tiff)
+    assert output(identity("uint8", (-1, -1, -1, 3)), "x.jpg").shape == (1, 30, 50, 3)
+
+
+def test_pictures_of_sixteen_bits(cli, output):
+    deep, model = rng.integers(0, 1 << 16, (4, 5), np.uint16), identity("uint8", (1, 4, 5, 3))
+    Image.fromarray(deep).save("x.png")
+    np.testing.assert_array_equal(output(model, "x.png")[0], np.dstack([deep >> 8] * 3))
+    header = b"P5\n# From a scanner\n5 4\n%d\n"
+    assert output(model, save("x.pgm", header % 255 + bytes(range(20))))[0, -1, -1, 0] == 19
+    for most, samples in [(65535, deep.astype(">u2").tobytes()), (15, bytes(20))]:
+        assert f"run to {most}" in cli("run", model, save("x.pgm", header % most + samples), status=1).stderr
+
+
+def test_paths_with_spaces_accents_and_upper_case_endings(cli, tmp_path):
+    folder = tmp_path / "mes données"
+    folder.mkdir()
+    names = {"shapes.tflite": "Modèle 1.TFLITE", "star.png": "étoile (2).PNG", "labels.txt": "Größen.TXT"}
+    model, picture, labels = (save(folder / new, (DEMO / old).read_bytes()) for old, new in names.items())
+    done = cli(
+        "run", model, picture, "--labels", labels, "--output-dir", folder / "à voir", env={"LC_ALL": "C"}
+    )
+    assert done.stdout.splitlines()[1].endswith("star") and (folder / "à voir/output_0.npy").exists()
+
+
+@pytest.mark.parametrize("name", ["model.tflite", "model.onnx"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n", "Git LFS pointer"),
+        (b"\n\n\n<!DOCTYPE html>\n<html><title>model</title></html>", "web page"),
+        (b"\xef\xbb\xbf<html></html>", "web page"),
+    ],
+)
+def test_what_a_download_leaves_in_place_of_a_model(cli, name, content, cause):
+    assert cause in cli("inspect", save(name, content), status=1).stderr
+
+
 def test_picture_layout_and_scaling(output):
     pixels = np.asarray(noise_picture("x.png"), np.float64)[None]
     last, first = (1, 30, 50, 3), (1, 3, 30, 50)
@@ -269,7 +323,7 @@ def test_wrong_usage(cli, arguments):
     assert cli(*arguments.split(), status=2).stderr
 
 
-@pytest.mark.parametrize("command", ["", "run", "bench", "inspect", "profile", "devices"])
+@pytest.mark.parametrize("command", ["", "run", "bench", "inspect", "profile", "check", "devices"])
 def test_help_shows_examples(cli, command):
     assert f"ulna {command}" in cli(*command.split(), "--help").stdout.split("Examples:")[1]
 
