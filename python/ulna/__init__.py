@@ -13,11 +13,32 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 from ulna import _native
+from ulna._inference_session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    NodeArg,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
 from ulna._session import Recipe as _Recipe
 from ulna._session import Session
 from ulna._types import CheckReport, Error, Finding, Port
 
 __all__ = ["CheckReport", "Error", "Finding", "Port", "Session", "delegate_path", "load"]
+# ONNX Runtime's names.
+__all__ += [
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+]
+__all__ += ["get_available_providers", "get_device", "set_default_logger_severity"]
 __version__ = _native.version
 
 
