@@ -24,6 +24,24 @@ Error io_error(std::string_view action, const std::filesystem::path& path) {
   return {ErrorKind::io, fmt::format("cannot {} {}: {}", action, path.string(), reason)};
 }
 
+/// Why what stands around a word may make it, or the next, another number than it seems. Empty if nothing
+/// does.
+std::string_view doubt_about(std::string_view before, std::string_view after) {
+  if (before.ends_with('(') && after.starts_with(')'))
+    return "stands alone in parentheses; if it is negative, write a minus sign";
+  if (before.ends_with('"') && after.starts_with(','))
+    return "has a comma after it within quotes; write numbers without grouping, and with a decimal point";
+  if (before.ends_with(",,") || before.ends_with(";;")) return "follows an empty cell";
+  return {};
+}
+
+/// The line up to its comment. A spreadsheet's error, such as #N/A or #DIV/0!, is no comment.
+std::string_view without_comment(std::string_view line) {
+  const std::size_t hash = std::min(line.find('#'), line.size());
+  const std::string_view word = line.substr(hash, line.find_first_of(" \t,;\"", hash) - hash);
+  return word == "#N/A" || word == "#NAME?" || word.ends_with('!') ? line : line.substr(0, hash);
+}
+
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path) {
@@ -72,7 +90,7 @@ std::vector<double> parse_numbers(std::string_view text) {
   int line_number = 0;
   for (const std::string& whole_line : split_lines(text)) {
     ++line_number;
-    const std::string_view line = std::string_view(whole_line).substr(0, whole_line.find('#'));
+    const std::string_view line = without_comment(whole_line);
     const std::string_view trimmed = line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
     if (trimmed.find(',') != std::string_view::npos &&
         trimmed.find_first_of(";\t") != std::string_view::npos) {
@@ -87,6 +105,8 @@ std::vector<double> parse_numbers(std::string_view text) {
       if (parsed.ec != std::errc() || parsed.ptr != end) {
         fail("line {}: '{}' is not a number", line_number, word.substr(0, 40));
       }
+      const std::string_view doubt = doubt_about(line.substr(0, at), line.substr(at + word.size()));
+      if (!doubt.empty()) fail("line {}: '{}' {}", line_number, word, doubt);
       at += word.size();
     }
   }

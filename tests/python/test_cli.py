@@ -149,6 +149,10 @@ def test_numbers_as_text(output, text):
         (b"1 0.5", "cannot hold 0.5"),
         (b"", "empty"),
         (b"1,0;2,0", "decimal commas"),
+        (b"1,(2)", "'2' stands alone in parentheses"),
+        (b'"1,200"', "without grouping"),
+        (b"1,,2", "'2' follows an empty cell"),
+        (b"1,2,#DIV/0!", "'#DIV/0!' is not a number"),
     ],
 )
 def test_text_that_does_not_suit(cli, text, cause):
