@@ -1,5 +1,7 @@
 #include "passes/expose.h"
 
+#include <unordered_map>
+
 #include "graph/copier.h"
 #include "passes/rewrite.h"
 

@@ -82,6 +82,7 @@ void describe(std::span<const Port> ports, std::size_t index, const char** name,
 
 std::vector<Tensor> borrow(const ulna_tensor* tensors, std::size_t count) {
   std::vector<Tensor> borrowed;
+  borrowed.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
     borrowed.push_back(Tensor::borrow(plugin::type_of((&given(tensors, "tensors"))[i]), tensors[i].data));
   return borrowed;

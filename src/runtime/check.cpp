@@ -2,6 +2,8 @@
 // so that each fusion stays as it was, and every piece is fed the reference's values.
 #include "ulna/unstable/check.h"
 
+#include <cmath>
+
 #include "graph/copier.h"
 #include "graph/internals.h"
 #include "ops/control.h"
@@ -235,6 +237,7 @@ CheckReport check(const Graph& model, const Options& given_options, std::span<co
   const PlanReport steps = steps_of(session, graph, inputs);
   const std::vector<Boundary> boundaries = find_boundaries(graph, steps);
   std::vector<ir::Output> shown;
+  shown.reserve(boundaries.size() + graph.outputs().size());
   for (const Boundary& boundary : boundaries)
     shown.push_back({graph.value(boundary.value).name, boundary.value});
   shown.insert(shown.end(), graph.outputs().begin(), graph.outputs().end());

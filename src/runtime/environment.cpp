@@ -73,6 +73,7 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<b
     own.push_back(plugin::make_backend(library));
   }
   std::vector<std::string> choices;
+  choices.reserve(built_ins.size() + own.size());
   for (const BuiltIn& built_in : built_ins) choices.emplace_back(built_in.name);
   for (const auto& backend : own) choices.emplace_back(backend->name());
   for (const std::string& name : options_.backends) {
