@@ -1,5 +1,6 @@
 #include "ulna/unstable/convert.h"
 
+#include "formats/armnn/armnn.h"
 #include "formats/tosa/tosa.h"
 #include "graph/internals.h"
 #include "passes/passes.h"
@@ -17,6 +18,7 @@ struct Writer {
 
 const Writer& writer_for(std::string_view ending) {
   static const std::vector<Writer> writers = {
+      {".armnn", arm::write},
       {".tosa", tosa::write},
   };
   std::string lowered(ending);

@@ -1,5 +1,6 @@
 #include "ulna/load.h"
 
+#include "formats/armnn/armnn.h"
 #include "formats/formats.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
@@ -12,6 +13,7 @@ namespace {
 const std::vector<formats::Format>& known_formats() {
   static const std::vector<formats::Format> known = {
       {"TFLite", tflite::recognises, tflite::read, tflite::operator_names},
+      {"Arm NN", arm::recognises, arm::read, arm::operator_names},
       {"ONNX", onnx::recognises, onnx::read, onnx::operator_names},
   };
   return known;

@@ -5,15 +5,19 @@ from pathlib import Path
 from ulna import _native
 
 HERE = Path(__file__).resolve().parent
-FALLBACKS = {"TFLite": HERE / "tflite_cpu_fallbacks.txt", "ONNX": HERE / "onnx/cpu_fallbacks.txt"}
+FALLBACKS = {
+    "Arm NN": HERE / "armnn_cpu_fallbacks.txt",
+    "TFLite": HERE / "tflite_cpu_fallbacks.txt",
+    "ONNX": HERE / "onnx/cpu_fallbacks.txt",
+}
 
 INTRODUCTION = """\
 # Operators
 
 These are the operators that Ulna reads. `reference` runs all of them. "Partly" means that in the tests `cpu`
 leaves some types, forms or steps of the operator to `reference`, which is as right but slower;
-`ulna inspect MODEL --plan` says so for your model. [TFLite models](tflite.md) and [ONNX models](onnx.md) list
-the forms that are refused.
+`ulna inspect MODEL --plan` says so for your model. [TFLite models](tflite.md), [ONNX models](onnx.md) and
+[Migrating from Arm NN](migrating-from-armnn.md) list the forms that are refused.
 
 `scripts/list-operators` writes this page.
 """
