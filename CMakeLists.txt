@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ulna VERSION 0.1.0 DESCRIPTION "A fast inference engine for trained neural networks" LANGUAGES CXX)
 
 option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
+option(ULNA_BUILD_COMPAT "Build Arm NN's C++ API, delegate and tools" ${PROJECT_IS_TOP_LEVEL})
 option(ULNA_BUILD_TESTS "Build the C++ tests" OFF)
 option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
 option(ULNA_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
@@ -13,10 +14,15 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# A project that names no build type, this or one that fetches it, would otherwise get unoptimized kernels.
+add_compile_options($<$<CONFIG:>:-O2>)
+
 find_program(ULNA_CCACHE ccache)
 if(ULNA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # Without these settings ccache passes over whatever uses a precompiled header.
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${ULNA_CCACHE})
+  # Without the sloppiness ccache passes over whatever uses a precompiled header. With paths that are relative, the
+  # folders in build/ share their objects, and so do checkouts.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros
+      CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} ${ULNA_CCACHE})
 endif()
 
 add_library(ulna_warnings INTERFACE)
@@ -28,6 +34,11 @@ target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-vi
 include(cmake/embed_files.cmake)
 include(cmake/header_libraries.cmake)
 add_subdirectory(src)
+if(ULNA_BUILD_TESTS)
+  enable_testing()
+  # The program itself starts ten times sooner than the script that pip puts in front of it.
+  file(GLOB tosa_tools ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/tosa_tools/bin)
+endif()
 
 if(ULNA_BUILD_CLI)
   add_subdirectory(cli)
@@ -36,9 +47,11 @@ if(ULNA_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
 if(ULNA_BUILD_PYTHON OR ULNA_BUILD_COMPAT)
-  add_subdirectory(compat/delegate)
+  add_subdirectory(compat)
 endif()
 if(ULNA_BUILD_TESTS)
-  enable_testing()
   add_subdirectory(tests)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
 endif()

@@ -13,11 +13,9 @@ set_target_properties(ulna_python PROPERTIES
 # Keeps the static library's symbols from clashing with another copy in the same process.
 target_link_options(ulna_python PRIVATE LINKER:--exclude-libs,ALL)
 
-if(SKBUILD)
-  install(TARGETS ulna_python LIBRARY DESTINATION ulna COMPONENT python)
-else()
+if(NOT SKBUILD)
   # Completes the package in the build folder, so that it can be imported from there.
-  file(GLOB package_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ulna/*.py ulna/*.pyi ulna/py.typed)
+  file(GLOB package_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ulna/*.py ulna/compat/*.py ulna/*.pyi ulna/py.typed)
   foreach(file IN LISTS package_files)
     configure_file("${file}" "${file}" COPYONLY)
   endforeach()

@@ -36,9 +36,16 @@ need_environment() {
   cp "$requirements" "$folder/requirements.txt"
 }
 
+# Arm NN 20.08 is the oracle of compat/. Only some releases of Debian and Ubuntu have it; elsewhere its tests skip.
+need_armnn() {
+  local packages=(libarmnn-dev libarmnn-cpuref-backend22)
+  if apt-cache show "${packages[1]}" &>/dev/null; then need_packages "${packages[@]}"; fi
+}
+
 need_test_tools() {
   need_compiler
-  need_packages googletest ocl-icd-libopencl1 pocl-opencl-icd oclgrind
+  need_packages googletest ocl-icd-libopencl1 pocl-opencl-icd oclgrind dpkg-dev file git pkgconf
+  need_armnn
   need_environment .venv requirements/dev.txt --no-deps
 }
 

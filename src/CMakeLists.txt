@@ -25,7 +25,7 @@ target_link_libraries(ulna_internal INTERFACE ulna_header_libraries ulna_warning
 find_package(Threads REQUIRED)
 add_library(ulna STATIC ${sources})
 add_library(ulna::ulna ALIAS ulna)
-target_include_directories(ulna PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(ulna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ulna PUBLIC cxx_std_20)
 target_compile_options(ulna PRIVATE -fno-semantic-interposition)
 target_link_libraries(ulna PRIVATE $<BUILD_INTERFACE:ulna_internal> Threads::Threads ${CMAKE_DL_LIBS})
@@ -47,3 +47,20 @@ set(templates_header ${generated}/backends/opencl/templates.h)
 ulna_embed_files(${templates_header} ulna::opencl ${templates})
 add_custom_target(ulna_generated DEPENDS ${schema_headers} ${generated}/source_hash.h ${templates_header})
 add_dependencies(ulna ulna_generated)
+
+# The same objects as a shared library. Its name changes with each minor release, since options are plain structs
+# that may grow.
+file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/ulna/*.h)
+set(exporter ${PROJECT_SOURCE_DIR}/cmake/exported_symbols.cmake)
+add_custom_command(OUTPUT ${generated}/ulna.map DEPENDS ${public_headers} ${exporter} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${public_headers}" -DOUTPUT=${generated}/ulna.map -P ${exporter})
+add_library(ulna_shared SHARED ${generated}/ulna.map)
+add_library(ulna::shared ALIAS ulna_shared)
+target_include_directories(ulna_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(ulna_shared INTERFACE cxx_std_20)
+target_link_libraries(ulna_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ulna>)
+# The pool's threads live as long as the process, so their code must too.
+target_link_options(ulna_shared PRIVATE LINKER:--version-script=${generated}/ulna.map LINKER:-z,nodelete)
+set_target_properties(ulna_shared PROPERTIES OUTPUT_NAME ulna EXPORT_NAME shared LINKER_LANGUAGE CXX
+                      LINK_DEPENDS ${generated}/ulna.map LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

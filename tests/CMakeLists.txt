@@ -23,9 +23,6 @@ set_property(SOURCE runtime/threads_test.cpp runtime/c_api_test.cpp
              PROPERTY COMPILE_DEFINITIONS ULNA_DEMO_MODEL="${PROJECT_SOURCE_DIR}/examples/demo/shapes.tflite")
 target_precompile_headers(ulna_tests PRIVATE support/models.h)
 
-# The program itself starts ten times sooner than the script that pip puts in front of it.
-file(GLOB tosa_tools ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/tosa_tools/bin)
-
 include(GoogleTest)
 gtest_discover_tests(ulna_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES ENVIRONMENT ULNA_CACHE=off ENVIRONMENT_MODIFICATION PATH=path_list_append:${tosa_tools})

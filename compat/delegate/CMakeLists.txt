@@ -1,12 +1,12 @@
 add_library(ulna_delegate SHARED claim.cpp kernel.cpp offer.cpp operator_options.cpp plugin.cpp settings.cpp)
 add_library(ulna::delegate ALIAS ulna_delegate)
-# These headers need those of ulna::armnn too.
-target_include_directories(ulna_delegate INTERFACE include)
+target_include_directories(ulna_delegate INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> ${armnn_includes})
+target_compile_features(ulna_delegate INTERFACE cxx_std_17)
 # The delegate writes what Ulna's reader reads, so they share a schema. It uses nothing else of src/.
 target_include_directories(ulna_delegate SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 add_dependencies(ulna_delegate ulna_generated)
-target_link_libraries(ulna_delegate PRIVATE ulna::ulna ulna_header_libraries ulna_warnings)
-set_target_properties(ulna_delegate PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+target_link_libraries(ulna_delegate PRIVATE ulna::ulna ulna_vocabulary ulna_header_libraries ulna_warnings)
+set_target_properties(ulna_delegate PROPERTIES EXPORT_NAME delegate CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # LiteRT may unload the library, but the pool's threads live as long as the process.
 target_link_options(ulna_delegate PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
@@ -14,7 +14,4 @@ target_link_options(ulna_delegate PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,no
 if(TARGET ulna_python)
   add_dependencies(ulna_python ulna_delegate)
   set_target_properties(ulna_delegate PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/ulna)
-endif()
-if(SKBUILD)
-  install(TARGETS ulna_delegate LIBRARY DESTINATION ulna COMPONENT python)
 endif()

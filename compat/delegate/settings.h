@@ -6,11 +6,11 @@
 #include <string_view>
 
 #include "ulna/session.h"
+#include "vocabulary.h"
 
 namespace ulna::delegate {
 
-/// Arm NN's severities.
-enum class Level { trace, debug, info, warning, error, fatal };
+using compat::Level;
 
 /// LiteRT gives a delegate no way to warn, so this writes to standard error.
 struct Log {
@@ -26,7 +26,8 @@ struct Settings {
   bool takes_all = false;
 };
 
-/// Throws for an unknown key or a bad value, and warns of each option that has no effect.
+/// Throws for an unknown key or a bad value, and warns of each option that has no effect. A key such as
+/// "CpuAcc:NumberOfThreads" is one of the C++ API's BackendOptions.
 Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values);
 
 }  // namespace ulna::delegate

@@ -1,6 +1,7 @@
 // Creates the delegate as Arm NN's C++ users do. test_delegate.py builds this as C++17, and hands the result
 // to LiteRT.
 #include <armnn_delegate.hpp>
+#include <cstdio>
 
 extern "C" TfLiteDelegate* create(unsigned threads) {
   armnnDelegate::DelegateOptions options = armnnDelegate::TfLiteArmnnDelegateOptionsDefault();

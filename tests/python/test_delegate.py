@@ -267,11 +267,11 @@ def test_arm_nn_s_cpp_calls(capfd, tmp_path):
     user = ctypes.CDLL(library)
     user.create.restype = ctypes.c_void_p
     assert user.create(65) is None
-    assert "number-of-threads is '65'" in capfd.readouterr().err
+    assert "numberofthreads is '65'" in capfd.readouterr().err
 
     pointer = user.create(2)
     warnings = capfd.readouterr().err
-    assert "enable-fast-math has no effect" in warnings and "SveEnabled has no effect" in warnings
+    assert "FastMathEnabled has no effect" in warnings and "SveEnabled has no effect" in warnings
     model, feed = small_model()
     engine = LiteRT(
         model, experimental_delegates=[SimpleNamespace(_get_native_delegate_pointer=lambda: pointer)]

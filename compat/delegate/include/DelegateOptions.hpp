@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <cstdio>
 #include <map>
 #include <string>
 #include <vector>
@@ -81,7 +80,9 @@ class DelegateOptions {
     set_flag(all, "allow-expanded-dims", optimizer.GetAllowExpandedDims());
     for (const auto& groups : {backend_options_, optimizer.GetModelOptions()}) {
       for (const armnn::BackendOptions& group : groups) {
-        for (std::size_t i = 0; i < group.GetOptionCount(); ++i) add(all, group.GetOption(i));
+        for (std::size_t i = 0; i < group.GetOptionCount(); ++i)
+          all[group.GetBackendId().Get() + ':' + group.GetOption(i).GetName()] =
+              group.GetOption(i).GetValue().ToString();
       }
     }
     for (const auto& [key, value] : given_) all[key] = value;
@@ -94,29 +95,6 @@ class DelegateOptions {
   static void set_flag(Pairs& pairs, const std::string& key, bool is_on) {
     pairs.erase(key);
     if (is_on) pairs[key] = "true";
-  }
-
-  static void add(Pairs& pairs, const armnn::BackendOptions::BackendOption& option) {
-    static const Pairs keys{{"NumberOfThreads", "number-of-threads"},
-                            {"FastMathEnabled", "enable-fast-math"},
-                            {"TuningLevel", "gpu-tuning-level"},
-                            {"TuningFile", "gpu-tuning-file"},
-                            {"MLGOTuningFilePath", "gpu-mlgo-tuning-file"},
-                            {"CachedNetworkFilePath", "cached-network-filepath"},
-                            {"CachedFileDescriptor", "cached-network-filepath"},
-                            {"SaveCachedNetwork", "save-cached-network"},
-                            {"KernelProfilingEnabled", "gpu-kernel-profiling-enabled"}};
-    const auto key = keys.find(option.GetName());
-    const armnn::BackendOptions::Var value = option.GetValue();
-    if (key == keys.end()) {
-      std::fprintf(stderr, "Ulna warning: option %s has no effect\n", option.GetName().c_str());
-    } else {
-      // The other types belong to keys whose values are not read.
-      pairs[key->second] = value.IsInt()           ? std::to_string(value.AsInt())
-                           : value.IsUnsignedInt() ? std::to_string(value.AsUnsignedInt())
-                           : value.IsString()      ? value.AsString()
-                                                   : "";
-    }
   }
 
   Backends backends_{armnn::Compute::CpuAcc};

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace armnn {
+
+template <typename... Values>
+void IgnoreUnused(Values&&...) {}
+
+}  // namespace armnn

@@ -1,0 +1,99 @@
+#include "tensor_text.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "armnn/utility/StringUtils.hpp"
+#include "core/dtype.h"
+#include "files.h"
+#include "terminal.h"
+#include "ulna/unstable/elements.h"
+#include "ulna/unstable/npy.h"
+
+namespace armnn::tools {
+namespace {
+
+using ulna::require_argument;
+
+/// Where the numbers start in a first line that may begin "name, Float32 : ".
+std::size_t heading_length(const std::string& line) {
+  for (int type = 0; type <= static_cast<int>(DataType::Signed64); ++type) {
+    const std::string ending = text(", {} :", GetDataTypeName(static_cast<DataType>(type)));
+    if (const std::size_t at = line.rfind(ending); at != std::string::npos) return at + ending.size();
+  }
+  return 0;
+}
+
+std::vector<double> numbers_in(const std::string& content, std::optional<ulna::DType> integers) {
+  std::vector<std::string> lines = ulna::cli::split_lines(content);
+  if (!lines.empty()) lines[0].erase(0, heading_length(lines[0]));
+  std::vector<double> numbers;
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    require_argument(lines[line].find(',') == std::string::npos || lines[line].find(';') == std::string::npos,
+                     "line {} has commas beside semicolons; if they are decimal commas, write points",
+                     line + 1);
+    for (const std::string& word : stringUtils::StringTokenizer(lines[line], " \t,:;\"")) {
+      double& number = numbers.emplace_back();
+      const char* end = word.data() + word.size();
+      const auto parsed = std::from_chars(
+          word.data() + (word.starts_with('+') && !word.starts_with("+-") ? 1 : 0), end, number);
+      require_argument(parsed.ec == std::errc() && parsed.ptr == end,
+                       "line {}, value {}: '{}' is not a number", line + 1, numbers.size(),
+                       word.substr(0, 40));
+      if (!integers) continue;
+      const double highest =
+          *integers == ulna::DType::boolean ? 1 : std::min(highest_of(*integers), 0x1p53 - 1);
+      require_argument(number == std::trunc(number) && number >= std::max(lowest_of(*integers), 1 - 0x1p53) &&
+                           number <= highest,
+                       "line {}, value {}: {} is no {}; a quantized input takes stored integers, or real "
+                       "numbers with --quantize-input",
+                       line + 1, numbers.size(), word.substr(0, 40), *integers);
+    }
+  }
+  return numbers;
+}
+
+std::string values_text(const ulna::Tensor& tensor, const char* float_format) {
+  const char* format = is_float(tensor.dtype()) ? float_format : "{:.0f} ";
+  std::string values;
+  for (const double value : ulna::unstable::stored_values(tensor))
+    values += fmt::format(fmt::runtime(format), value);
+  return values;
+}
+
+}  // namespace
+
+ulna::Tensor read_tensor(const std::string& path, const ulna::TensorType& type, bool are_real) {
+  const std::string content = ulna::cli::read_file(path);
+  are_real = are_real && type.quantization;
+  try {
+    std::vector<double> numbers;
+    if (ulna::unstable::is_npy(content)) {
+      const ulna::Tensor array = ulna::unstable::parse_npy(content);
+      require_argument(are_real ? is_float(array.dtype()) : array.dtype() == type.dtype,
+                       "the array is {}, but the tensor is {}", array.type(), type);
+      if (!are_real && array.shape().elements() == type.shape.elements()) return array.view_as(type);
+      numbers = ulna::unstable::stored_values(array);
+    } else {
+      numbers =
+          numbers_in(content, are_real || is_float(type.dtype) ? std::nullopt : std::optional(type.dtype));
+    }
+    require_argument(std::ssize(numbers) == type.shape.elements(),
+                     "it holds {} values, but the shape {} takes {}", numbers.size(), type.shape,
+                     type.shape.elements());
+    return are_real ? ulna::unstable::from_real_values(type, numbers)
+                    : ulna::unstable::from_stored_values(type, numbers);
+  } catch (const ulna::Error& error) {
+    throw in_context(path, error);
+  }
+}
+
+std::string console_text(const std::string& name, const ulna::Tensor& tensor) {
+  return text("{}: {}\n", ulna::cli::printable(name), values_text(tensor, "{:f} "));
+}
+
+std::string output_file_text(const std::string& name, DataType type, const ulna::Tensor& tensor) {
+  return text("{}, {} : {}", ulna::cli::printable(name), GetDataTypeName(type), values_text(tensor, "{:g} "));
+}
+
+}  // namespace armnn::tools
