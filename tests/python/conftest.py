@@ -81,8 +81,8 @@ def python():
 
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
-    """The public headers and the library, away from the checkout."""
-    prefix = tmp_path_factory.mktemp("installed")
-    shutil.copytree(ROOT / "include", prefix / "include", ignore=shutil.ignore_patterns("unstable"))
-    shutil.copy(ROOT / "build/release/src/libulna.a", prefix)
-    return prefix
+    """What `cmake --install` gives, moved to another folder."""
+    folder = tmp_path_factory.mktemp("installed")
+    command = ["cmake", "--install", ROOT / "build/release", "--prefix", folder / "first"]
+    subprocess.run(command, capture_output=True, check=True)
+    return (folder / "first").rename(folder / "moved")

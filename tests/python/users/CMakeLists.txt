@@ -1,0 +1,20 @@
+# A project that uses Ulna, installed or fetched. test_install.py builds a copy of it.
+cmake_minimum_required(VERSION 3.25)
+project(users C CXX)
+
+if(ULNA_URL)
+  include(FetchContent)
+  FetchContent_Declare(ulna GIT_REPOSITORY ${ULNA_URL} GIT_TAG ${ULNA_TAG})
+  FetchContent_MakeAvailable(ulna)
+else()
+  find_package(ulna 0.1 REQUIRED)
+  add_executable(with_armnn armnn_scores.cc)
+  target_link_libraries(with_armnn PRIVATE ulna::armnn)
+endif()
+
+foreach(library ulna shared)
+  add_executable(with_${library} scores.cc)
+  target_link_libraries(with_${library} PRIVATE ulna::${library})
+endforeach()
+add_executable(in_c scores.c)
+target_link_libraries(in_c PRIVATE ulna::shared)
