@@ -4,20 +4,17 @@
 #include "armnn/Tensor.hpp"
 
 // Each list is in the order in which a layer holds its tensors.
-#define ULNA_ARMNN_LSTM_WEIGHTS(X)                                                                         \
-  X(InputToInputWeights)                                                                                   \
-  X(InputToForgetWeights)                                                                                  \
-  X(InputToCellWeights)                                                                                    \
-  X(InputToOutputWeights) X(RecurrentToInputWeights) X(RecurrentToForgetWeights) X(RecurrentToCellWeights) \
-      X(RecurrentToOutputWeights)
+// clang-format off
+#define ULNA_ARMNN_LSTM_WEIGHTS(X)                                                             \
+  X(InputToInputWeights) X(InputToForgetWeights) X(InputToCellWeights) X(InputToOutputWeights) \
+  X(RecurrentToInputWeights) X(RecurrentToForgetWeights) X(RecurrentToCellWeights) X(RecurrentToOutputWeights)
 #define ULNA_ARMNN_LSTM_BIASES(X) X(InputGateBias) X(ForgetGateBias) X(CellBias) X(OutputGateBias)
 #define ULNA_ARMNN_QUANTIZED_LSTM_TENSORS(X) ULNA_ARMNN_LSTM_WEIGHTS(X) ULNA_ARMNN_LSTM_BIASES(X)
-#define ULNA_ARMNN_LSTM_TENSORS(X)                                                        \
-  ULNA_ARMNN_LSTM_WEIGHTS(X)                                                              \
-  X(CellToInputWeights)                                                                   \
-  X(CellToForgetWeights)                                                                  \
-  X(CellToOutputWeights) ULNA_ARMNN_LSTM_BIASES(X) X(ProjectionWeights) X(ProjectionBias) \
-      X(InputLayerNormWeights) X(ForgetLayerNormWeights) X(CellLayerNormWeights) X(OutputLayerNormWeights)
+#define ULNA_ARMNN_LSTM_TENSORS(X)                                                               \
+  ULNA_ARMNN_LSTM_WEIGHTS(X) X(CellToInputWeights) X(CellToForgetWeights) X(CellToOutputWeights) \
+  ULNA_ARMNN_LSTM_BIASES(X) X(ProjectionWeights) X(ProjectionBias)                               \
+  X(InputLayerNormWeights) X(ForgetLayerNormWeights) X(CellLayerNormWeights) X(OutputLayerNormWeights)
+// clang-format on
 
 namespace armnn {
 
