@@ -52,7 +52,7 @@ std::vector<std::string> usable_backends(const Option& option, std::vector<std::
   for (std::string given; list >> given;) {
     const auto [name, obstacle] = compat::find_backend(given);
     if (!obstacle.empty()) {
-      reasons += "; " + warnings.emplace_back("backend " + given + " is left out: " + obstacle);
+      reasons += "; " + warnings.emplace_back("backend " + given + " is left out: ").append(obstacle);
     } else if (std::ranges::count(backends, name) == 0) {
       backends.push_back(name);
     }

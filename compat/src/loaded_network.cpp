@@ -92,10 +92,11 @@ std::string event_name(const ulna::unstable::StepReport& step) {
 
 std::string nested_lists(std::span<const double> values, std::span<const std::int64_t> dims) {
   if (dims.empty()) return std::isfinite(values[0]) ? ulna::text_of(static_cast<float>(values[0])) : "null";
-  std::vector<std::string> items;
-  for (std::int64_t i = 0; i < dims[0]; ++i)
-    items.push_back(nested_lists(values.subspan(i * (values.size() / dims[0]), values.size() / dims[0]),
-                                 dims.subspan(1)));
+  std::vector<std::string> items(dims[0]);
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const std::size_t size = values.size() / items.size();
+    items[i] = nested_lists(values.subspan(i * size, size), dims.subspan(1));
+  }
   return text("[{}]", ulna::join(items));
 }
 

@@ -120,11 +120,10 @@ armnn::INetworkPtr ITfLiteParser::CreateNetworkFromBinary(const std::vector<std:
   return armnn::noting_bindings(armnn::parse_bytes(content, {}), inputs_, outputs_);
 }
 
-const armnn::UlnaBindings& ITfLiteParser::of(std::size_t subgraph,
-                                             const armnn::UlnaBindings& bindings) const {
+const ITfLiteParser& ITfLiteParser::of(std::size_t subgraph) const {
   if (subgraph >= GetSubgraphCount())
     throw armnn::ParseException(ulna::text("there is no subgraph {}", subgraph));
-  return bindings;
+  return *this;
 }
 
 }  // namespace armnnTfLiteParser

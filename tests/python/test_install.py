@@ -40,7 +40,8 @@ def assert_classifies(command):
 
 
 def build_users(*definitions, target="all"):
-    call("cmake", "-GNinja", "-S", shutil.copytree(USERS, "users"), "-B", "build", *definitions, env=OUTSIDE)
+    shutil.copytree(USERS, ".", dirs_exist_ok=True)
+    call("cmake", "-GNinja", "-B", "build", *definitions, env=OUTSIDE)
     call("cmake", "--build", "build", "--target", target)
 
 

@@ -33,21 +33,22 @@ class ITfLiteParser {
 
   std::size_t GetSubgraphCount() const { return outputs_.names.empty() ? 0 : 1; }
   BindingPointInfo GetNetworkInputBindingInfo(std::size_t subgraph, const std::string& name) const {
-    return of(subgraph, inputs_).find(name);
+    return of(subgraph).inputs_.find(name);
   }
   BindingPointInfo GetNetworkOutputBindingInfo(std::size_t subgraph, const std::string& name) const {
-    return of(subgraph, outputs_).find(name);
+    return of(subgraph).outputs_.find(name);
   }
   std::vector<std::string> GetSubgraphInputTensorNames(std::size_t subgraph) const {
-    return of(subgraph, inputs_).names;
+    return of(subgraph).inputs_.names;
   }
   std::vector<std::string> GetSubgraphOutputTensorNames(std::size_t subgraph) const {
-    return of(subgraph, outputs_).names;
+    return of(subgraph).outputs_.names;
   }
 
  private:
   explicit ITfLiteParser(const armnn::Optional<TfLiteParserOptions>& options);
-  const armnn::UlnaBindings& of(std::size_t subgraph, const armnn::UlnaBindings& bindings) const;
+  /// Throws unless it is the one subgraph.
+  const ITfLiteParser& of(std::size_t subgraph) const;
 
   armnn::UlnaBindings inputs_;
   armnn::UlnaBindings outputs_;

@@ -1,5 +1,6 @@
 // From a Graph to Arm NN's layers, one for each node that `simplify` leaves.
 #include <cmath>
+#include <numeric>
 
 #include "formats/armnn/functions.h"
 #include "formats/armnn/simplify.h"
