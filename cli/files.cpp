@@ -1,13 +1,13 @@
 #include "files.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
 #include <memory>
+#include <random>
 
 #include "terminal.h"
 
@@ -57,10 +57,12 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content) {
-  const std::string scratch = fmt::format("{}.{}.part", path.string(), getpid());
-  const File file(std::fopen(scratch.c_str(), "wb"));
-  if (!file || std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
-      std::fflush(file.get()) != 0 || std::rename(scratch.c_str(), path.c_str()) != 0) {
+  // Not the process id, which writers in two containers may share.
+  const std::string scratch = fmt::format("{}.{:x}.part", path.string(), std::random_device()());
+  File file(std::fopen(scratch.c_str(), "wbx"));
+  if (!file) throw io_error("write", path);
+  if (std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
+      std::fclose(file.release()) != 0 || std::rename(scratch.c_str(), path.c_str()) != 0) {
     const Error error = io_error("write", path);
     std::remove(scratch.c_str());
     throw Error(error);

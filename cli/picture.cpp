@@ -10,12 +10,12 @@
 
 #include "exif.h"
 #include "terminal.h"
+#include "ulna/limits.h"
 #include "ulna/unstable/elements.h"
 
 namespace ulna::cli {
 namespace {
 
-constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
 constexpr int weight_bits = 22;
 
 /// Rows of pixels, with the channels of a pixel together.
@@ -39,6 +39,12 @@ int stb_size(std::string_view content) {
   return static_cast<int>(std::min<std::size_t>(content.size(), INT_MAX));
 }
 
+void require_few_pixels(std::int64_t width, std::int64_t height) {
+  const std::int64_t most = limit(Limit::picture_pixels);
+  if (height > 0 && width > most / height)
+    fail("the picture is {}x{}, past the limit of {} that ULNA_MAX_PICTURE_PIXELS sets", width, height, most);
+}
+
 /// stb does not scale a PNM file's samples by their greatest value, and misreads those of 16 bits.
 void require_plain_bytes(std::string_view content) {
   if (!content.starts_with("P5") && !content.starts_with("P6")) return;
@@ -57,9 +63,7 @@ Picture decode(std::string_view content, std::int64_t channels) {
   int width = 0;
   int height = 0;
   stbi_info_from_memory(as_stb(content), stb_size(content), &width, &height, nullptr);
-  if (std::int64_t{width} * height > max_pixels) {
-    fail("the picture is {}x{}, past the limit of {} pixels", width, height, max_pixels);
-  }
+  require_few_pixels(width, height);
   const std::unique_ptr<stbi_uc, void (*)(void*)> samples(
       stbi_load_from_memory(as_stb(content), stb_size(content), &width, &height, nullptr,
                             static_cast<int>(channels)),
@@ -200,7 +204,8 @@ Tensor picture_tensor(std::string_view content, const Port& input, const Picture
   if (type.shape[layout.height] == any) type.shape[layout.height] = original.height;
   if (type.shape[layout.width] == any) type.shape[layout.width] = original.width;
   if (type.shape[0] == any) type.shape[0] = 1;
-  if (type.shape.elements() > 4 * max_pixels) fail("{} is too large for a picture", to_string(type));
+  // The rows are resized first.
+  require_few_pixels(type.shape[layout.width], std::max(type.shape[layout.height], original.height));
   const Picture picture = resize_rows_and_transpose(
       resize_rows_and_transpose(original, type.shape[layout.width]), type.shape[layout.height]);
 

@@ -4,13 +4,14 @@ endif()
 
 function(ulna_add_fuzz_target format source)
   add_executable(ulna_fuzz_${format} ${source})
-  target_compile_definitions(ulna_fuzz_${format} PRIVATE ULNA_FUZZ_FORMAT=${format}
+  string(REPLACE armnn arm namespace ${format})
+  target_compile_definitions(ulna_fuzz_${format} PRIVATE ULNA_FUZZ_FORMAT=${namespace}
                              ULNA_FUZZ_HEADER="formats/${format}/${format}.h")
   target_link_libraries(ulna_fuzz_${format} PRIVATE ulna::ulna ulna_internal
                         $<IF:$<BOOL:${ULNA_FUZZ}>,-fsanitize=fuzzer,ulna_fuzz_replay>)
 endfunction()
 
-foreach(format tflite onnx)
+foreach(format tflite onnx armnn)
   ulna_add_fuzz_target(${format} model.cpp)
 endforeach()
 ulna_add_fuzz_target(npy npy.cpp)

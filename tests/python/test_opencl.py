@@ -70,7 +70,7 @@ def test_a_second_process_compiles_and_tunes_nothing(cli, classifier, tmp_path):
 def test_profile_has_the_devices_times_and_bench_stays_on_it(cli, classifier):
     steps = json.loads(cli("profile", *classifier[0], "--json").stdout)["steps"]
     assert {step["backend"] for step in steps} == {"opencl"}
-    assert all(step["seconds"] > 0 for step in steps)
+    assert all(step["ms"] > 0 for step in steps)
     assert json.loads(cli("bench", *classifier[0], "--on-device", "--runs", 3, "--json").stdout)["runs"] == 3
 
 

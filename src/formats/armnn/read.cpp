@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/limits.h"
 #include "core/memory.h"
 #include "formats/armnn/armnn.h"
 #include "formats/armnn/file.h"
@@ -83,6 +84,7 @@ class Table {
       all.push_back(at(*file_, reinterpret_cast<const std::uint8_t*>(&offset)));
     return all;
   }
+  std::int64_t length(int slot) const { return std::ssize(bytes(slot, 1)); }
   const SharedBytes& content() const { return file_->content; }
 
   /// The table to which the offset at `place` points.
@@ -340,6 +342,8 @@ Network read_network(SharedBytes bytes) {
   File file(std::move(bytes));
   const Table root = Table::at(file, file.start());
   const Table versions = root.table(slot::root::versions);
+  const auto count = root.length(slot::root::layers);
+  require_within(Limit::nodes, count, "the model has {} layers", count);
   std::vector<Indexed> layers;
   for (const Table& entry : root.tables(slot::root::layers))
     layers.push_back(read_layer(entry, layers.size()));
