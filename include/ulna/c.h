@@ -57,7 +57,7 @@ typedef enum ulna_status {
   ULNA_CANCELLED
 } ulna_status;
 
-typedef enum ulna_precision { ULNA_FP32, ULNA_FP16, ULNA_PRECISION_BF16 } ulna_precision;
+typedef enum ulna_precision { ULNA_PRECISION_FP32, ULNA_PRECISION_FP16, ULNA_PRECISION_BF16 } ulna_precision;
 
 /* As ulna::Options. Zeros are the defaults. */
 typedef struct ulna_options {
