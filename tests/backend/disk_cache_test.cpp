@@ -29,7 +29,6 @@ class DiskCache : public ::testing::Test, protected TemporaryCache {
   }
   fs::path first_file() const { return fs::directory_iterator(folder)->path(); }
 
-  fs::path folder;
   Tensor weights = RandomModel(1).tensor({DType::i8, {300'000}, {1, 0}});
 };
 

@@ -18,6 +18,7 @@ These are the operators that Ulna reads. `reference` runs all of them. "Partly" 
 leaves some types, forms or steps of the operator to `reference`, which is as right but slower;
 `ulna inspect MODEL --plan` says so for your model. [TFLite models](tflite.md), [ONNX models](onnx.md) and
 [Migrating from Arm NN](migrating-from-armnn.md) list the forms that are refused.
+[GPU](gpu.md#what-runs-on-it) and [TOSA](tosa.md#what-is-lowered) list what those backends take.
 
 `scripts/list-operators` writes this page.
 """
