@@ -10,7 +10,6 @@
 namespace ulna::arm {
 namespace {
 
-using Pairs = std::vector<std::pair<unsigned, unsigned>>;
 constexpr std::int64_t unbounded = ops::Slice::unbounded;
 
 Refs inputs_as_output(const Operation& op) {

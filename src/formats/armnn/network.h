@@ -76,6 +76,8 @@ using Network = std::deque<Layer>;
 /// Positions in an order that puts producers first. Throws for a cycle, or a slot that is not connected.
 std::vector<std::size_t> producers_first(const Network& network);
 
+inline bool is_bound(LayerType type) { return type == LayerType::Input || type == LayerType::Output; }
+
 /// Adds a Constant layer.
 Source add_constant(Network& network, Constant constant, std::string name = {});
 /// Whether its weights and bias are input slots 1 and 2, which before 22.05 it held instead.
@@ -91,6 +93,9 @@ Network network_around(Layer layer, const std::vector<TensorInfo>& inputs);
 Constant modernise_depthwise(const Constant& weights);
 
 // ---- Descriptors as plain data
+
+/// Before and after, for each axis.
+using Pairs = std::vector<std::pair<unsigned, unsigned>>;
 
 /// One field of a descriptor, with the numbers that a file stores for it.
 struct Setting {

@@ -294,8 +294,6 @@ void read_slots(const Table& base, Layer& layer) {
   }
 }
 
-bool is_bound(LayerType type) { return type == LayerType::Input || type == LayerType::Output; }
-
 struct Indexed {
   std::uint32_t index;
   Layer layer;

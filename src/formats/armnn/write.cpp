@@ -163,8 +163,7 @@ class Writer {
     }
     const Offset common = table({count(index), builder_.CreateString(layer.name).Union(),
                                  kind_of(layer.type).file_type, list(inputs), list(outputs)});
-    const bool is_bound = layer.type == LayerType::Input || layer.type == LayerType::Output;
-    return is_bound ? table({common, layer.binding}) : common;
+    return is_bound(layer.type) ? table({common, layer.binding}) : common;
   }
 
   /// Refuses what would come back as something else.
