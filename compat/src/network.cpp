@@ -63,6 +63,14 @@ void UlnaNetwork::accept(IStrategy& strategy) const {
     // A network that is still being built is shown as it was added.
     while (order.size() < layers.size()) order.push_back(order.size());
   }
+  // Programs bind by the order in which they meet inputs and outputs, so that is the order of the list.
+  std::ranges::stable_sort(order, {}, [&](std::size_t position) {
+    const LayerType type = layers[position].type;
+    return std::pair(type == LayerType::Input    ? 0
+                     : type == LayerType::Output ? 2
+                                                 : 1,
+                     arm::is_bound(type) ? position : 0);
+  });
   for (const std::size_t position : order) handle(position).ExecuteStrategy(strategy);
   strategy.FinishStrategy();
 }

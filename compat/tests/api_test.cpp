@@ -163,6 +163,24 @@ TEST_F(Api, AnInputSlotMaySeeAnotherShape) {
   run();
 }
 
+TEST_F(Api, AStrategyMeetsOutputsInTheirOwnOrder) {
+  // The later output is the first to be ready.
+  IConnectableLayer* slow = network->AddOutputLayer(4, "slow");
+  relu->GetOutputSlot(0).Connect(network->AddOutputLayer(5, "quick")->GetInputSlot(0));
+  IConnectableLayer* floor = network->AddFloorLayer();
+  network->AddInputLayer(8, "late")->GetOutputSlot(0).Connect(floor->GetInputSlot(0));
+  floor->GetOutputSlot(0).Connect(slow->GetInputSlot(0));
+  struct : IStrategy {
+    void ExecuteStrategy(const IConnectableLayer*, const BaseDescriptor&, const std::vector<ConstTensor>&,
+                         const char*, LayerBindingId binding) override {
+      seen += std::to_string(binding);
+    }
+    std::string seen;
+  } strategy;
+  network->ExecuteStrategy(strategy);
+  EXPECT_EQ(strategy.seen, "78000000345");
+}
+
 TEST_F(Api, OptionsWithoutEffectAreReported) {
   options.AddModelOption({"CpuAcc", {{"NumberOfThreads", 1U}, {"SveEnabled", false}}});
   options.AddModelOption({"GpuAcc", {{"NumberOfThreads", "two"}, {"TuningLevel", 1}, {"Turbo", true}}});

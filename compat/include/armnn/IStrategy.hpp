@@ -6,7 +6,7 @@ namespace armnn {
 
 class IConnectableLayer;
 
-/// Is shown each layer of a network, producers first.
+/// Is shown each layer of a network, producers first. Inputs come first and outputs last, in their own order.
 class IStrategy {
  public:
   virtual ~IStrategy() = default;
