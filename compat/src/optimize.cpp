@@ -1,6 +1,5 @@
 // Optimize, what it gives, and the support queries. Ulna's own passes run when a network is loaded.
 #include <iostream>
-#include <set>
 
 #include "armnn/BackendHelper.hpp"
 #include "armnn/BackendRegistry.hpp"
@@ -28,12 +27,9 @@ std::vector<std::string> backends_for(const std::vector<BackendId>& preferences,
 }
 
 void check_layers(const arm::Network& layers, bool infers_types) {
-  std::set<std::pair<LayerType, LayerBindingId>> bindings;
+  translated<InvalidArgumentException>([&] { arm::require_distinct_bindings(layers); });
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
-    const bool is_bound = layer.type == LayerType::Input || layer.type == LayerType::Output;
-    check_argument(!is_bound || bindings.emplace(layer.type, layer.binding).second,
-                   "two {} layers have the binding {}", GetLayerTypeAsCString(layer.type), layer.binding);
     if (infers_types || layer.type == LayerType::Constant || !lacks_a_type(layer)) continue;
     throw LayerValidationException(text(
         "an output slot of layer {} has no TensorInfo; set it, or use InferAndValidate", layer.label(i)));
@@ -162,7 +158,7 @@ bool LayerSupportHandle::answer(LayerType type, const Query& query) const {
     const BaseDescriptor& fallback = *described;
     const BaseDescriptor& descriptor = query.descriptor != nullptr ? *query.descriptor : fallback;
     ulna::require_argument(typeid(descriptor) == typeid(fallback), "the descriptor is of another layer");
-    if (type == LayerType::Input || type == LayerType::Output) return true;
+    if (arm::is_bound(type)) return true;
     arm::Network network =
         queried_network({type, descriptor, GetLayerTypeAsCString(type)}, query.infos, query.lstm);
     const ulna::Session session(arm::model_of(network), {.backends = {backend.name}, .strict = true});

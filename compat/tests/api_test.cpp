@@ -181,6 +181,31 @@ TEST_F(Api, AStrategyMeetsOutputsInTheirOwnOrder) {
   EXPECT_EQ(strategy.seen, "78000000345");
 }
 
+TEST_F(Api, RepeatedBindingsAreNeitherOptimizedNorSaved) {
+  relu->GetOutputSlot(0).Connect(network->AddOutputLayer(3, "again")->GetInputSlot(0));
+  const std::string wanted = "two Output layers have the binding 3";
+  EXPECT_EQ(message_of<InvalidArgumentException>([&] { optimize(); }), wanted);
+  EXPECT_EQ(message_of<InvalidArgumentException>([&] { armnnSerializer::ISerializer().Serialize(*network); }),
+            wanted);
+}
+
+TEST_F(Api, SettingsThatCannotBeMetAreRefused) {
+  TransposeConvolution2dDescriptor d;
+  d.m_StrideX = d.m_StrideY = 2;
+  d.m_OutputShapeEnabled = true;
+  const auto inferred = [&](unsigned size) {
+    d.m_OutputShape = {1, 1, size, size};
+    return network->AddTransposeConvolution2dLayer(d, ConstTensor(floats({1, 1, 3, 3}), Floats(9)), {})
+        ->InferOutputShapes({{1, 1, 4, 4}})[0];
+  };
+  EXPECT_EQ(inferred(10), (TensorShape{1, 1, 10, 10}));
+  EXPECT_TRUE(has(message_of<LayerValidationException>([&] { inferred(11); }), "its OutputShape is"));
+
+  StridedSliceDescriptor slice({0, 0, 0}, {1, 1, 1}, {1, 1, 1});
+  slice.m_EllipsisMask = 1;
+  EXPECT_THROW(network->AddStridedSliceLayer(slice)->InferOutputShapes({{4}}), LayerValidationException);
+}
+
 TEST_F(Api, OptionsWithoutEffectAreReported) {
   options.AddModelOption({"CpuAcc", {{"NumberOfThreads", 1U}, {"SveEnabled", false}}});
   options.AddModelOption({"GpuAcc", {{"NumberOfThreads", "two"}, {"TuningLevel", 1}, {"Turbo", true}}});

@@ -95,8 +95,9 @@ Refs strided_slice(const Operation& op) {
     const std::int64_t step = d.m_Stride[entry];
     const std::int64_t begin = has(d.m_BeginMask) ? (step < 0 ? -1 : 0) : d.m_Begin[entry];
     if (has(d.m_EllipsisMask)) {
-      axis = x.rank();
+      const std::int64_t first = std::exchange(axis, x.rank());
       for (std::size_t later = entry + 1; later < count; ++later) axis -= ~d.m_NewAxisMask >> later & 1;
+      require(axis >= first, "begin {} has too many entries for {}", d.m_Begin, op.input().shape());
     } else if (has(d.m_NewAxisMask)) {
       x = ops::unsqueeze(x, {axis++});
     } else if (has(d.m_ShrinkAxisMask)) {

@@ -65,7 +65,7 @@ Refs transpose_convolution(const Operation& op) {
   const Ref bias = given ? in_product_steps(given, op.layer.held[1]->info, op.input(), weights) : given;
   const Shape wanted = d.m_OutputShapeEnabled ? Shape(Ints(d.m_OutputShape.begin(), d.m_OutputShape.end()))
                                               : op.declared().shape;
-  return channels_last(op.input(), d.m_DataLayout, [&](Ref x) {
+  Refs results = channels_last(op.input(), d.m_DataLayout, [&](Ref x) {
     ops::ConvTranspose conv{
         .window = window_of(d), .layout = filter_layout(d.m_DataLayout), .result = op.result()};
     // A stride leaves the output's size open by that much, and the wanted shape settles it.
@@ -77,6 +77,9 @@ Refs transpose_convolution(const Operation& op) {
     if (conv.extra == Ints{0, 0}) conv.extra.clear();
     return emit(conv, {x, weights, bias});
   });
+  require(!d.m_OutputShapeEnabled || may_equal(results[0].shape(), wanted),
+          "it gives shape {}, but its OutputShape is {}", results[0].shape(), wanted);
+  return results;
 }
 
 Refs fully_connected(const Operation& op) {

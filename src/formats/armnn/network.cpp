@@ -1,6 +1,7 @@
 #include "formats/armnn/network.h"
 
 #include <queue>
+#include <set>
 
 namespace ulna::arm {
 namespace {
@@ -68,6 +69,14 @@ std::vector<std::size_t> producers_first(const Network& network) {
   for (std::size_t i = 0; i < network.size(); ++i)
     require(waiting[i] == 0, "layer {} depends on a cycle", network[i].label(i));
   return order;
+}
+
+void require_distinct_bindings(const Network& network) {
+  std::set<std::pair<LayerType, LayerBindingId>> bindings;
+  for (const Layer& layer : network) {
+    require_argument(!is_bound(layer.type) || bindings.emplace(layer.type, layer.binding).second,
+                     "two {} layers have the binding {}", GetLayerTypeAsCString(layer.type), layer.binding);
+  }
 }
 
 Source add_constant(Network& network, Constant constant, std::string name) {

@@ -77,6 +77,8 @@ using Network = std::deque<Layer>;
 std::vector<std::size_t> producers_first(const Network& network);
 
 inline bool is_bound(LayerType type) { return type == LayerType::Input || type == LayerType::Output; }
+/// Throws if two inputs, or two outputs, have one binding.
+void require_distinct_bindings(const Network& network);
 
 /// Adds a Constant layer.
 Source add_constant(Network& network, Constant constant, std::string name = {});

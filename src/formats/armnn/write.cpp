@@ -22,6 +22,7 @@ class Writer {
   Writer() { builder_.ForceDefaults(true); }
 
   std::string write(const Network& network) {
+    require_distinct_bindings(network);
     const std::vector<std::size_t> order = producers_first(network);
     indices_.resize(order.size());
     for (std::size_t i = 0; i < order.size(); ++i) indices_[order[i]] = i;
