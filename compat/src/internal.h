@@ -55,8 +55,9 @@ class UlnaNetwork {
   IConnectableLayer& handle(std::size_t position) const { return *handles_[position]; }
   void accept(IStrategy& strategy) const;
   std::string describe() const;
-  /// The type that an input slot sees. Null if that is not known.
-  const TensorInfo* info_at(const ulna::arm::InputSlot& input) const;
+  const TensorInfo* info_at(const ulna::arm::InputSlot& input) const {
+    return ulna::arm::info_at(layers, input);
+  }
 
   /// A parsed model is one layer, which runs it just as Ulna would, until someone wants to see inside.
   /// This gives it Arm NN's layers. It throws, and changes nothing, if there are none that fit.

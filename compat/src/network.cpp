@@ -75,13 +75,6 @@ void UlnaNetwork::accept(IStrategy& strategy) const {
   strategy.FinishStrategy();
 }
 
-const TensorInfo* UlnaNetwork::info_at(const arm::InputSlot& input) const {
-  const std::optional<TensorInfo>& info = input.seen_as || !input.source
-                                              ? input.seen_as
-                                              : layers[input.source->layer].outputs[input.source->slot];
-  return info ? &*info : nullptr;
-}
-
 std::string UlnaNetwork::describe() const {
   std::string lines;
   for (std::size_t i = 0; i < layers.size(); ++i) {

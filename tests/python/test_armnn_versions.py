@@ -1,5 +1,6 @@
-"""The three feature versions of .armnn files, in files that are put together here, slot by slot."""
+"""Feature versions and oddities of .armnn files, in files that are put together here, slot by slot."""
 
+import functools
 import itertools
 
 import flatbuffers
@@ -10,11 +11,13 @@ import ulna
 from tflite_cases import FP32, assert_agrees, rng
 
 u8, u32, i32 = np.uint8, np.uint32, np.int32
-CONSTANT, DEPTHWISE, INPUT, OUTPUT = map(u8, (5, 7, 9, 11))
+CONSTANT, DEPTHWISE, INPUT, OUTPUT, NORMALIZATION, DEQUANTIZE = map(u8, (5, 7, 9, 11, 21, 38))
 
 
 def encode(builder, value):
     """A tuple is a table, in which None is an absent field, and a list is a vector of tables."""
+    if callable(value):
+        return value(builder)
     if isinstance(value, str):
         return builder.CreateString(value)
     if isinstance(value, np.ndarray):
@@ -30,10 +33,16 @@ def encode(builder, value):
     builder.StartObject(len(parts))
     for slot, part in enumerate(parts):
         if isinstance(part, np.generic):
-            getattr(builder, f"Prepend{part.dtype.name.title()}Slot")(slot, int(part), None)
+            getattr(builder, f"Prepend{part.dtype.name.title()}Slot")(slot, part.item(), None)
         elif part is not None:
             builder.PrependUOffsetTRelativeSlot(slot, part, 0)
     return builder.EndObject()
+
+
+def load(*root):
+    builder = flatbuffers.Builder()
+    builder.Finish(encode(builder, root))
+    return ulna.load(builder.Output())
 
 
 def info(shape):
@@ -74,6 +83,31 @@ def test_a_depthwise_convolution_in_every_version(versions):
             (CONSTANT, (base(3 + i, "", [], [a.shape]), constant(a))) for i, a in enumerate((weights, bias))
         ]
     ids = (i32([2]), i32([0])) if by_binding else (i32([0]), i32([2]))
-    builder = flatbuffers.Builder()
-    builder.Finish(encode(builder, (layers, *ids, versions and tuple(map(u32, flags)))))
-    assert_agrees(ulna.load(builder.Output()).run(x)[0], wanted, FP32)
+    assert_agrees(load(layers, *ids, versions and tuple(map(u32, flags))).run(x)[0], wanted, FP32)
+
+
+def load_around(input_info, tag, shape, *fields, beside=()):
+    x = (u32(0), "x", None, [], [(u32(0), input_info)])
+    layers = [(INPUT, ((x,),)), (tag, (base(1, "", [0], [shape]), *fields)), (OUTPUT, ((base(2, "y", [1], []),),))]
+    return load([*layers, *beside], i32([0]), i32([2]))
+
+
+def test_an_empty_list_of_scales_leaves_the_one_scale():
+    quantized = (u32([2]), u8(6), np.float32(0.5), i32(10), np.float32([]))
+    assert load_around(quantized, DEQUANTIZE, [2]).run(u8([7, 14]))[0].tolist() == [-1.5, 2]
+
+
+def test_a_window_far_wider_than_the_image_takes_no_longer():
+    x = rng.uniform(-1, 1, (1, 1, 2, 3)).astype(np.float32)
+    within = (u8(1), None, u32(2**29), *np.float32([0.5, 1, 2]))
+    session = load_around(info(x.shape), NORMALIZATION, x.shape, within)
+    assert_agrees(session.run(x)[0], x / (2 + 0.5 * (x**2).sum()), FP32)
+
+
+def test_many_layers_cannot_share_the_bytes_of_one_constant():
+    """Each might be copied, so that a small file took all the memory."""
+    shared = functools.cache(lambda builder: encode(builder, constant(np.zeros(10_000, np.float32))))
+    constants = [(CONSTANT, (base(3 + i, "", [], [[10_000]]), shared)) for i in range(50)]
+    load_around(info([2]), DEQUANTIZE, [2], beside=constants[:2])
+    with pytest.raises(ulna.Error, match="damaged"):
+        load_around(info([2]), DEQUANTIZE, [2], beside=constants)

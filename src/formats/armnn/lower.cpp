@@ -105,7 +105,7 @@ class Lowerer {
     Operation op{layer, graph_, {}, {}};
     for (const InputSlot& input : layer.inputs) {
       op.inputs.push_back(operand(input));
-      op.infos.push_back(input.seen_as.value_or(*network_[input.source->layer].outputs[input.source->slot]));
+      op.infos.push_back(info_at(network_, input));
     }
     if (layer.graph) {
       values_[position] = inline_model(*layer.graph, op.inputs);

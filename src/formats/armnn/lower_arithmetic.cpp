@@ -151,10 +151,12 @@ Refs normalization(const Operation& op) {
   const auto& d = op.descriptor<NormalizationDescriptor>();
   require_supported(d.m_NormMethodType == NormalizationAlgorithmMethod::LocalBrightness,
                     "the method LocalContrast, which Arm NN never defined");
-  const std::int64_t reach = d.m_NormSize / 2;
   return channels_last(real(op.input()), d.m_DataLayout, [&](Ref x) {
+    std::int64_t reach = d.m_NormSize / 2;
     if (d.m_NormChannelType == NormalizationAlgorithmChannel::Across)
       return emit(ops::LocalResponseNorm{reach, reach, d.m_K, d.m_Alpha, d.m_Beta}, {x});
+    // A window wider than the image adds only zeros, and time.
+    if (x.shape().is_static()) reach = std::min(reach, std::max(x.shape()[1], x.shape()[2]));
     const ops::Pool square{ops::PoolFunction::average,
                            Ints(2, 2 * reach + 1),
                            {.before = {reach, reach}, .after = {reach, reach}},

@@ -34,8 +34,8 @@ Ref assemble(std::span<const Piece> pieces, int axis, int rank) {
   for (std::int64_t offset = 0; !pieces.empty();) {
     require_supported(pieces[0].origin[axis] == offset,
                       "views that overlap, leave a gap or form no grid along axis {}", axis);
-    const auto count =
-        std::ranges::count(pieces, offset, [&](const Piece& piece) { return piece.origin[axis]; });
+    const auto starts_later = [&](const Piece& piece) { return piece.origin[axis] != offset; };
+    const auto count = std::ranges::find_if(pieces, starts_later) - pieces.begin();
     offset += slabs.emplace_back(assemble(pieces.first(count), axis + 1, rank)).shape()[axis];
     pieces = pieces.subspan(count);
   }

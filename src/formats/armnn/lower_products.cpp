@@ -31,7 +31,7 @@ Ref in_product_steps(Ref bias, const TensorInfo& info, Ref x, Ref weights) {
 }
 
 Ref bias_input(const Operation& op) {
-  return op.input(2) ? in_product_steps(op.input(2), op.infos[2], op.input(0), op.input(1)) : Ref();
+  return op.input(2) ? in_product_steps(op.input(2), *op.infos[2], op.input(0), op.input(1)) : Ref();
 }
 
 Refs convolve(const Operation& op, const auto& d, FilterLayout layout) {

@@ -44,6 +44,13 @@ std::string Layer::label(std::size_t position) const {
   return name.empty() ? text("{}_{}", GetLayerTypeAsCString(type), position) : name;
 }
 
+const TensorInfo* info_at(const Network& network, const InputSlot& input) {
+  const std::optional<TensorInfo>& info = input.seen_as || !input.source
+                                              ? input.seen_as
+                                              : network[input.source->layer].outputs[input.source->slot];
+  return info ? &*info : nullptr;
+}
+
 std::vector<std::size_t> producers_first(const Network& network) {
   std::vector<std::vector<std::size_t>> consumers(network.size());
   std::vector<std::size_t> waiting;

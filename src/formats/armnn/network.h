@@ -73,6 +73,9 @@ struct Layer {
 /// In any order. That of the Input and Output layers is the model's.
 using Network = std::deque<Layer>;
 
+/// The type that an input slot sees. Null if that is not known.
+const TensorInfo* info_at(const Network& network, const InputSlot& input);
+
 /// Positions in an order that puts producers first. Throws for a cycle, or a slot that is not connected.
 std::vector<std::size_t> producers_first(const Network& network);
 

@@ -15,7 +15,7 @@ struct Operation {
   ir::Graph& graph;
   Refs inputs;
   /// Of each input.
-  std::vector<TensorInfo> infos;
+  std::vector<const TensorInfo*> infos;
 
   template <typename Descriptor>
   const Descriptor& descriptor() const {

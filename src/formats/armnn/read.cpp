@@ -1,6 +1,6 @@
 #include <flatbuffers/flatbuffers.h>
 
-#include <unordered_map>
+#include <map>
 
 #include "core/limits.h"
 #include "core/memory.h"
@@ -22,10 +22,10 @@ class File {
         copies_left_(8 * content.bytes.size()) {}
 
   const std::uint8_t* start() const { return reinterpret_cast<const std::uint8_t*>(content.bytes.data()); }
-  /// Many tables may point to one long list, so that a small file would take all the memory.
-  void count_copy(std::size_t elements) {
-    require_sound(elements <= copies_left_);
-    copies_left_ -= elements;
+  /// Many tables may point to one long list, so that a small file would take all the memory and time.
+  void count_copy(std::size_t bytes) {
+    require_sound(bytes <= copies_left_);
+    copies_left_ -= bytes;
   }
 
   const SharedBytes content;
@@ -85,7 +85,7 @@ class Table {
     return all;
   }
   std::int64_t length(int slot) const { return std::ssize(bytes(slot, 1)); }
-  const SharedBytes& content() const { return file_->content; }
+  File& file() const { return *file_; }
 
   /// The table to which the offset at `place` points.
   static Table at(File& file, const std::uint8_t* place) {
@@ -132,7 +132,7 @@ std::optional<TensorInfo> read_info(const Table& table) {
   if (!table) return {};
   const auto code = table.get<std::uint8_t>(slot::info::type);
   require(code < file_data_types.size(), "there is no data type {}", code);
-  if (table.has(slot::info::scales)) {
+  if (table.length(slot::info::scales) > 0) {
     return TensorInfo(read_shape(table), file_data_types[code], table.list<float>(slot::info::scales),
                       table.get<std::uint32_t>(slot::info::axis));
   }
@@ -152,7 +152,8 @@ std::optional<Constant> read_constant(const Table& table) {
   const auto bytes = table.table(slot::constant::data).bytes(0, GetDataTypeSize(type));
   require(bytes.size() / GetDataTypeSize(type) == info->GetNumElements(),
           "a constant of shape {} has {} bytes", shape_of(info->GetShape()), bytes.size());
-  return Constant{*info, {bytes, table.content().owner}};
+  table.file().count_copy(bytes.size());  // Lowering may copy it.
+  return Constant{*info, {bytes, table.file().content.owner}};
 }
 
 /// What a descriptor's field is if the file leaves it out.
@@ -278,6 +279,7 @@ void read_slots(const Table& base, Layer& layer) {
   require(inputs.size() == wanted && outputs.size() == layer.outputs.size(),
           "it has {} input and {} output slots, but should have {} and {}", inputs.size(), outputs.size(),
           wanted, layer.outputs.size());
+  base.file().count_copy(layer.name.size() * outputs.size());  // Each output is named after the layer.
   for (const Table& input : inputs) {
     const auto index = input.get<std::uint32_t>(slot::input::index);
     require_sound(index < wanted && input.has(slot::input::connection));
@@ -320,16 +322,20 @@ Indexed read_layer(const Table& entry, std::size_t position) {
 
 /// Brings the weights of older files to where they are today.
 void modernise_weights(Network& network, bool old_depthwise_layout) {
+  std::map<std::size_t, Source> rearranged;
   for (std::size_t i = 0, count = network.size(); i < count; ++i) {
     Layer& layer = network[i];
     if (!layer.held.empty()) {
       release_weights(network, i, old_depthwise_layout);
     } else if (old_depthwise_layout && layer.type == LayerType::DepthwiseConvolution2d) {
       require_sound(layer.inputs[1].source.has_value());
-      const Layer& weights = network[layer.inputs[1].source->layer];
+      const std::size_t source = layer.inputs[1].source->layer;
+      const Layer& weights = network[source];
       require_supported(weights.type == LayerType::Constant && !weights.held.empty() && weights.held[0],
                         "layer {} has weights in the layout of 20.08 that are not constant", layer.label(i));
-      layer.inputs[1].source = add_constant(network, modernise_depthwise(*weights.held[0]));
+      if (!rearranged.contains(source))
+        rearranged[source] = add_constant(network, modernise_depthwise(*weights.held[0]));
+      layer.inputs[1].source = rearranged[source];
     }
   }
 }
@@ -347,14 +353,14 @@ Network read_network(SharedBytes bytes) {
     layers.push_back(read_layer(entry, layers.size()));
 
   Network network;
-  std::unordered_map<std::size_t, std::size_t> positions;
+  std::map<std::size_t, std::size_t> positions;
   const auto place = [&](const Indexed& entry) {
     require(positions.emplace(entry.index, network.size()).second, "layer {} is listed twice", entry.index);
     network.push_back(entry.layer);
   };
   const bool by_binding = versions.get<std::uint32_t>(slot::versions::binding_ids) != 0;
   const auto place_bound = [&](LayerType type, int list) {
-    std::unordered_map<std::int64_t, const Indexed*> by_id;
+    std::map<std::int64_t, const Indexed*> by_id;
     for (const Indexed& entry : layers) {
       if (entry.layer.type == type)
         by_id.emplace(by_binding ? std::int64_t{entry.layer.binding} : entry.index, &entry);
