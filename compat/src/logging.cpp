@@ -8,18 +8,14 @@ namespace {
 
 using compat::level_names;
 
-class StreamSink final : public LogSink {
+class StandardErrorSink final : public LogSink {
  public:
-  explicit StreamSink(std::ostream& stream) : stream_(stream) {}
-  void Consume(const std::string& line) override { stream_ << line + '\n' << std::flush; }
-
- private:
-  std::ostream& stream_;
+  void Consume(const std::string& line) override { std::cerr << line + '\n'; }
 };
 
 struct Route {
   bool enabled = false;
-  std::vector<std::shared_ptr<LogSink>> sinks = {std::make_shared<StreamSink>(std::cerr)};
+  std::vector<std::shared_ptr<LogSink>> sinks = {std::make_shared<StandardErrorSink>()};
 };
 
 class Routes {
@@ -73,8 +69,11 @@ void SetAllLoggingSinks(bool to_standard_output, bool to_debug_output, bool) {
     channel.RemoveAllSinks();
     // There is no debugger's output here, so standard error stands in, unless that would say everything
     // twice.
-    if (to_standard_output || to_debug_output)
-      channel.AddSink(std::make_shared<StreamSink>(to_standard_output ? std::cout : std::cerr));
+    if (to_standard_output) {
+      channel.AddSink(std::make_shared<StandardOutputSink>());
+    } else if (to_debug_output) {
+      channel.AddSink(std::make_shared<StandardErrorSink>());
+    }
   }
 }
 

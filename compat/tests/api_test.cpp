@@ -426,6 +426,31 @@ static_assert(CheckFlag(Combine(MemorySource::Malloc, MemorySource::DmaBuf), Mem
 static_assert(!CheckFlag(Combine(MemorySource::Malloc), MemorySource::DmaBuf));
 ARMNN_NO_CONVERSION_WARN_END
 
+TEST(Utilities, DescriptorsWorkOutTheirIndices) {
+  StridedSliceDescriptor slice({-3, 9, 0}, {9, -9, 0}, {1, -1, -2});
+  slice.m_BeginMask = slice.m_EndMask = 4;
+  const TensorShape shape{5, 5, 5};
+  std::vector<int> ends;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    const int start = slice.GetStartForAxis(shape, axis);
+    ends.insert(ends.end(), {start, slice.GetStopForAxis(shape, axis, start)});
+  }
+  EXPECT_EQ(ends, (std::vector{2, 5, 4, -1, 4, -1}));
+
+  const std::vector<TensorShape> shapes{{1}, {2}, {3}};
+  OriginsDescriptor origins = CreateDescriptorForConcatenation(shapes.begin(), shapes.end(), 0);
+  origins.ReorderOrigins(std::vector{2U, 0U, 1U}.data(), 3);
+  EXPECT_EQ(*origins.GetViewOrigin(0), 3U);
+  EXPECT_EQ(*origins.GetViewOrigin(2), 1U);
+}
+
+TEST(Utilities, ExceptionsAndOptionalsHaveTheirOtherForms) {
+  EXPECT_EQ(message_of<ParseException>([] { ConditionalThrowIfNotEqual<ParseException>("rank", 1, 2); }),
+            "rank: 1 is not 2");
+  EXPECT_TRUE(has(ParseException(UnimplementedException(), "outer", CHECK_LOCATION()).what(), "\nouter in"));
+  EXPECT_EQ(Optional<std::string>(CONSTRUCT_IN_PLACE, 2, 'a').value(), "aa");
+}
+
 TEST(Utilities, PermuteAndTransposeAreInverse) {
   const Floats source{0, 1, 2, 3, 4, 5};
   Floats result(6);

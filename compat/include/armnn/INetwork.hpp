@@ -7,10 +7,9 @@
 #include "armnn/Descriptors.hpp"
 #include "armnn/IProfiler.hpp"
 #include "armnn/IStrategy.hpp"
-#include "armnn/Logging.hpp"
 #include "armnn/LstmParams.hpp"
 #include "armnn/OptimizerOptions.hpp"
-#include "armnn/TypesUtils.hpp"
+#include "armnn/Utils.hpp"
 
 namespace armnn {
 

@@ -1,6 +1,7 @@
 // Until a program configures logging, warnings and errors go to standard error.
 #pragma once
 
+#include <iostream>
 #include <memory>
 #include <sstream>
 #include <string>
@@ -19,6 +20,11 @@ class LogSink {
  public:
   virtual ~LogSink() = default;
   virtual void Consume(const std::string& line) = 0;
+};
+
+class StandardOutputSink : public LogSink {
+ public:
+  void Consume(const std::string& line) override { std::cout << line + '\n' << std::flush; }
 };
 
 /// Collects one message, and logs it when it ends.

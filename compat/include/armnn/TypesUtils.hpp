@@ -1,11 +1,16 @@
 #pragma once
 
+// Programs also count on getting <cassert>, <cstring>, <set> and BackendId from here.
 #include <algorithm>
+#include <cassert>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <ostream>
+#include <set>
 #include <string_view>
 
+#include "armnn/BackendId.hpp"
 #include "armnn/Tensor.hpp"
 
 namespace armnn {

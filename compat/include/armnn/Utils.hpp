@@ -1,7 +1,10 @@
 #pragma once
 
 #include "armnn/Logging.hpp"
+#include "armnn/TypesUtils.hpp"
 #include "armnn/Version.hpp"
+
+#define ARMNN_FALLTHROUGH [[fallthrough]]
 
 namespace armnn {
 

@@ -440,6 +440,22 @@ struct StridedSliceDescriptor : BaseDescriptor {
   StridedSliceDescriptor(std::vector<int> begin, std::vector<int> end, std::vector<int> stride)
       : m_Begin(std::move(begin)), m_End(std::move(end)), m_Stride(std::move(stride)) {}
 
+  /// The first index that is taken along an axis, and the one at which taking stops.
+  int GetStartForAxis(const TensorShape& shape, unsigned axis) const {
+    const int size = static_cast<int>(shape[axis]);
+    if ((m_BeginMask >> axis & 1) != 0) return m_Stride.at(axis) > 0 ? 0 : size - 1;
+    const int begin = m_Begin.at(axis);
+    return std::max(0, std::min(begin < 0 ? begin + size : begin, size - 1));
+  }
+  int GetStopForAxis(const TensorShape& shape, unsigned axis, int start) const {
+    if ((m_ShrinkAxisMask >> axis & 1) != 0) return start + 1;
+    const int size = static_cast<int>(shape[axis]);
+    const bool forwards = m_Stride.at(axis) > 0;
+    if ((m_EndMask >> axis & 1) != 0) return forwards ? size : -1;
+    const int end = m_End.at(axis) < 0 ? m_End[axis] + size : m_End[axis];
+    return forwards ? std::clamp(end, 0, size) : std::clamp(end, -1, size - 1);
+  }
+
   std::vector<int> m_Begin, m_End, m_Stride;
   std::int32_t m_BeginMask = 0, m_EndMask = 0, m_ShrinkAxisMask = 0, m_EllipsisMask = 0, m_NewAxisMask = 0;
   DataLayout m_DataLayout = DataLayout::NCHW;
@@ -513,6 +529,16 @@ struct OriginsDescriptor : BaseDescriptor {
   const std::uint32_t* GetViewOrigin(std::uint32_t view) const { return origins_.row(view); }
   Status SetViewOriginCoord(std::uint32_t view, std::uint32_t axis, std::uint32_t value) {
     return origins_.set(view, axis, value);
+  }
+  /// View `i` takes the origin of view `order[i]`.
+  void ReorderOrigins(const unsigned* order, unsigned count) {
+    ConditionalThrow<InvalidArgumentException>(count == GetNumViews(), "each view needs a place");
+    const PermutationVector checked(order, count);
+    const detail::ViewTable old = origins_;
+    for (unsigned view = 0; view < count; ++view) {
+      for (unsigned axis = 0; axis < old.rank(); ++axis)
+        origins_.set(view, axis, old.row(checked[view])[axis]);
+    }
   }
   unsigned GetConcatAxis() const { return axis_; }
   void SetConcatAxis(unsigned axis) { axis_ = axis; }

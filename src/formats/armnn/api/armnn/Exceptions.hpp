@@ -4,8 +4,8 @@
 // lets one program link both libulna and the real Arm NN.
 #pragma once
 
-#include <exception>
 #include <sstream>
+#include <stdexcept>
 #include <string>
 
 #define CHECK_LOCATION() ::armnn::CheckLocation(__func__, __FILE__, __LINE__)
@@ -26,8 +26,10 @@ struct CheckLocation {
 
 class Exception : public std::exception {
  public:
-  explicit Exception(std::string message) : message_(std::move(message)) {}
+  explicit Exception(std::string message = "no reason was given") : message_(std::move(message)) {}
   Exception(const std::string& message, const CheckLocation& place) : message_(message + place.AsString()) {}
+  Exception(const Exception& cause, const std::string& message, const CheckLocation& place)
+      : Exception(cause.message_ + '\n' + message, place) {}
   const char* what() const noexcept override { return message_.c_str(); }
 
  private:
@@ -64,6 +66,14 @@ ULNA_ARMNN_EXCEPTION(Unimplemented, Exception)
 template <typename Thrown>
 void ConditionalThrow(bool holds, const std::string& message = "a condition does not hold") {
   if (!holds) throw Thrown(message);
+}
+
+template <typename Thrown, typename Value>
+void ConditionalThrowIfNotEqual(const std::string& message, const Value& a, const Value& b) {
+  if (a == b) return;
+  std::ostringstream text;
+  text << message << ": " << a << " is not " << b;
+  throw Thrown(text.str());
 }
 
 }  // namespace on_ulna

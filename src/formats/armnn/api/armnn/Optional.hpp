@@ -11,6 +11,8 @@ namespace armnn {
 inline namespace on_ulna {
 
 struct EmptyOptional {};
+struct ConstructInPlace {};
+#define CONSTRUCT_IN_PLACE ::armnn::ConstructInPlace()
 
 template <typename T>
 class Optional {
@@ -21,6 +23,9 @@ class Optional {
   Optional() = default;
   Optional(EmptyOptional) {}
   Optional(std::conditional_t<refers, T, const Plain&> value) : held_(value) {}
+  template <typename... Args>
+  explicit Optional(ConstructInPlace, Args&&... arguments)
+      : held_(std::in_place, std::forward<Args>(arguments)...) {}
 
   bool has_value() const noexcept { return held_.has_value(); }
   explicit operator bool() const noexcept { return has_value(); }
@@ -42,7 +47,7 @@ class Optional {
 
 template <typename T, typename... Args>
 Optional<T> MakeOptional(Args&&... arguments) {
-  return T(std::forward<Args>(arguments)...);
+  return Optional<T>(ConstructInPlace(), std::forward<Args>(arguments)...);
 }
 
 }  // namespace on_ulna
