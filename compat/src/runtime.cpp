@@ -62,6 +62,8 @@ IRuntime::IRuntime(const CreationOptions& options) : state_(std::make_unique<Sta
     warn_of_no_effect("the dynamic backends path", compat::why::own_plugins);
   if (options.m_ProfilingOptions.m_EnableProfiling || options.m_ProfilingOptions.m_TimelineEnabled)
     warn_of_no_effect("external profiling", compat::why::no_protocol);
+  if (options.m_EnableGpuProfiling)
+    warn_of_no_effect("m_EnableGpuProfiling", "the profiler times the GPU's steps in any case");
   if (options.m_GpuAccTunedParameters)
     warn_of_no_effect("m_GpuAccTunedParameters", "use the option TuningLevel");
 }

@@ -212,8 +212,11 @@ TEST_F(Api, OptionsWithoutEffectAreReported) {
   std::vector<std::string> messages;
   Optimize(*network, {"EthosNAcc", "CpuRef"}, runtime->GetDeviceSpec(), options, messages);
   EXPECT_EQ(messages.size(), 5U);
-  for (const char* part :
-       {"EthosNAcc", "SveEnabled=false", "NumberOfThreads=two", "option of the runtime", "Turbo"})
+  IRuntime::CreationOptions creation;
+  creation.m_EnableGpuProfiling = true;
+  IRuntime::Create(creation);
+  for (const char* part : {"EthosNAcc", "m_EnableGpuProfiling", "SveEnabled=false", "NumberOfThreads=two",
+                           "option of the runtime", "Turbo"})
     EXPECT_TRUE(has(log->text, part)) << part;
   EXPECT_THROW(Optimize(*network, {"EthosNAcc"}, runtime->GetDeviceSpec()), InvalidArgumentException);
   EXPECT_THROW(Optimize(*network, {"CpuRef"}, runtime->GetDeviceSpec(), OptimizerOptions(false, false, true)),

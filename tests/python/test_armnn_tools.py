@@ -336,6 +336,13 @@ def test_the_calls_of_a_pyarmnn_sample(ending, tmp_path):
     assert ann.quantize(-1.25, 0.5, 1, "int8") == -2
 
 
+def test_pyarmnn_warns_of_an_option_that_turns_something_off():
+    group = ann.BackendOptions(ann.BackendId("CpuAcc"), [ann.BackendOption("SveEnabled", False)])
+    network = ann.ITfLiteParser().CreateNetworkFromBinaryFile(DEMO)
+    with pytest.warns(UserWarning, match="SveEnabled=False has no effect"):
+        ann.Optimize(network, ["CpuAcc"], ann.IDeviceSpec(), ann.OptimizerOptions(m_ModelOptions=[group]))
+
+
 def test_pyarmnn_finds_a_gpu_and_says_when_there_is_none(tmp_path):
     assert {"CpuAcc", "CpuRef", "GpuAcc", "GpuFsa"} <= ann.IDeviceSpec().GetSupportedBackends()
     # In a process of its own, since OpenCL looks for drivers once.

@@ -382,7 +382,7 @@ def Optimize(
     for option in itertools.chain.from_iterable(group.options for group in options.m_ModelOptions):
         if option.name == "NumberOfThreads" and type(option.value) is int:
             threads = option.value
-        elif option.value:
+        else:
             messages.append(_no_effect(f"{option.name}={option.value}", "Ulna has no such option here"))
 
     backends = []
