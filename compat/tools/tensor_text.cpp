@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "armnn/utility/StringUtils.hpp"
-#include "core/dtype.h"
+#include "core/elements.h"
 #include "files.h"
 #include "terminal.h"
 #include "ulna/unstable/elements.h"
@@ -24,7 +24,16 @@ std::size_t heading_length(const std::string& line) {
   return 0;
 }
 
-std::vector<double> numbers_in(const std::string& content, std::optional<ulna::DType> integers) {
+/// Whether storing it loses no more than a float's last digits.
+bool fits(double number, ulna::DType dtype) {
+  // From here on a number would round to infinity.
+  const double overflow = dtype == ulna::DType::f16 ? 0x1.ffep15 : 0x1.ffffffp127;
+  if (is_float(dtype)) return !std::isfinite(number) || std::abs(number) < overflow;
+  return number == std::trunc(number) && std::abs(number) < 0x1p53 && number >= lowest_of(dtype) &&
+         number <= highest_of(dtype);
+}
+
+std::vector<double> numbers_in(const std::string& content, const ulna::TensorType& type) {
   std::vector<std::string> lines = ulna::cli::split_lines(content);
   if (!lines.empty()) lines[0].erase(0, heading_length(lines[0]));
   std::vector<double> numbers;
@@ -40,24 +49,25 @@ std::vector<double> numbers_in(const std::string& content, std::optional<ulna::D
       require_argument(parsed.ec == std::errc() && parsed.ptr == end,
                        "line {}, value {}: '{}' is not a number", line + 1, numbers.size(),
                        word.substr(0, 40));
-      if (!integers) continue;
-      const double highest =
-          *integers == ulna::DType::boolean ? 1 : std::min(highest_of(*integers), 0x1p53 - 1);
-      require_argument(number == std::trunc(number) && number >= std::max(lowest_of(*integers), 1 - 0x1p53) &&
-                           number <= highest,
-                       "line {}, value {}: {} is no {}; a quantized input takes stored integers, or real "
-                       "numbers with --quantize-input",
-                       line + 1, numbers.size(), word.substr(0, 40), *integers);
+      const char* advice =
+          type.quantization
+              ? "; a quantized input takes stored integers, or real numbers with --quantize-input"
+              : "";
+      require_argument(fits(number, type.dtype), "line {}, value {}: {} is no {}{}", line + 1, numbers.size(),
+                       word.substr(0, 40), type.dtype, advice);
     }
   }
   return numbers;
 }
 
 std::string values_text(const ulna::Tensor& tensor, const char* float_format) {
-  const char* format = is_float(tensor.dtype()) ? float_format : "{:.0f} ";
   std::string values;
-  for (const double value : ulna::unstable::stored_values(tensor))
-    values += fmt::format(fmt::runtime(format), value);
+  if (is_float(tensor.dtype())) {
+    for (const double value : ulna::read<double>(tensor))
+      values += fmt::format(fmt::runtime(float_format), value);
+  } else {
+    for (const std::int64_t value : ulna::read<std::int64_t>(tensor)) values += fmt::format("{} ", value);
+  }
   return values;
 }
 
@@ -75,8 +85,7 @@ ulna::Tensor read_tensor(const std::string& path, const ulna::TensorType& type, 
       if (!are_real && array.shape().elements() == type.shape.elements()) return array.view_as(type);
       numbers = ulna::unstable::stored_values(array);
     } else {
-      numbers =
-          numbers_in(content, are_real || is_float(type.dtype) ? std::nullopt : std::optional(type.dtype));
+      numbers = numbers_in(content, are_real ? ulna::TensorType{ulna::DType::f32} : type);
     }
     require_argument(std::ssize(numbers) == type.shape.elements(),
                      "it holds {} values, but the shape {} takes {}", numbers.size(), type.shape,

@@ -203,12 +203,18 @@ def test_text_reads_the_same_however_it_is_saved(pair, tmp_path, text):
     ("text", "message"),
     [
         ("1\n2x", "0.txt: line 2, value 2: '2x' is not a number"),
+        ("1 -1e39", "0.txt: line 1, value 2: -1e39 is no f32\n"),
         ("1,5;", "0.txt: line 1 has commas beside semicolons"),
         ("1,5 2,5", "0.txt: it holds 4 values, but the shape [1,2] takes 2"),
     ],
 )
 def test_bad_text_is_an_error_that_names_the_place(pair, tmp_path, text, message):
     assert message in execute("-m", pair, "-d", texts(tmp_path, text, "1 1"), status=1).stderr
+
+
+def test_64_bit_integers_are_printed_exactly(tmp_path):
+    model = onnx_file(tmp_path / "m.onnx", "(int64[1] x) => (int64[1] y) { y = Mul(x, x) }")
+    assert execute("-m", model, "-d", texts(tmp_path, "1000000001")).stdout.startswith(f"y: {1000000001**2} ")
 
 
 def test_names_shapes_iterations_and_files(pair, tmp_path):
