@@ -88,7 +88,11 @@ def test_a_depthwise_convolution_in_every_version(versions):
 
 def load_around(input_info, tag, shape, *fields, beside=()):
     x = (u32(0), "x", None, [], [(u32(0), input_info)])
-    layers = [(INPUT, ((x,),)), (tag, (base(1, "", [0], [shape]), *fields)), (OUTPUT, ((base(2, "y", [1], []),),))]
+    layers = [
+        (INPUT, ((x,),)),
+        (tag, (base(1, "", [0], [shape]), *fields)),
+        (OUTPUT, ((base(2, "y", [1], []),),)),
+    ]
     return load([*layers, *beside], i32([0]), i32([2]))
 
 
