@@ -1,8 +1,8 @@
 #include "backends/opencl/device.h"
 #include "backends/opencl/opencl.h"
-#include "core/memory.h"
 #include "graph/internals.h"
 #include "runtime/session_impl.h"
+#include "runtime/transfer.h"
 #include "ulna/opencl.h"
 
 namespace ulna::opencl {
@@ -40,10 +40,8 @@ Tensor upload(const Tensor& tensor, cl_command_queue queue) {
 }
 
 Tensor download(const Tensor& tensor) {
-  const Buffer& buffer = buffer_in(tensor);
-  Tensor copy = uninitialised_tensor(tensor.type());
-  buffer.read(copy.mutable_bytes());
-  return copy;
+  require_argument(tensor.is_on_device(), "the tensor is not on an OpenCL device");
+  return runtime::on_host(tensor);
 }
 
 cl_mem buffer_of(const Tensor& tensor) { return buffer_in(tensor).get(); }

@@ -1,6 +1,7 @@
 #include "runtime/plan_cache.h"
 
 #include "passes/passes.h"
+#include "runtime/transfer.h"
 
 namespace ulna::runtime {
 namespace {
@@ -69,6 +70,12 @@ std::shared_ptr<const Plan> PlanCache::compile(ir::Tensors inputs, const ir::Typ
 
 std::shared_ptr<const Plan> PlanCache::plan_for(ir::Tensors inputs) const {
   if (only_plan_) return only_plan_;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!deciding_[i] || !inputs[i].is_on_device()) continue;
+    std::vector<Tensor> readable(inputs.begin(), inputs.end());
+    readable[i] = on_host(inputs[i]);
+    return plan_for(readable);
+  }
   if (std::shared_ptr<const Plan> plan = find(inputs)) return plan;
 
   Entry entry;

@@ -63,7 +63,8 @@ void RunQueue::add(Job job) {
 }
 
 std::list<RunQueue::Waiting>::iterator RunQueue::next() {
-  std::set<const void*> held_up = running_sequences_;
+  // At the end all jobs are cancelled, and the one before may never return, having called exit().
+  std::set<const void*> held_up = closing_.stop_requested() ? std::set<const void*>() : running_sequences_;
   auto best = waiting_.end();
   for (auto each = waiting_.begin(); each != waiting_.end(); ++each) {
     if (each->job.sequence != nullptr && !held_up.insert(each->job.sequence).second) continue;

@@ -1,25 +1,13 @@
-#include "core/memory.h"
 #include "graph/internals.h"
 #include "runtime/run_queue.h"
 #include "runtime/session_impl.h"
+#include "runtime/transfer.h"
 
 namespace ulna {
 namespace {
 
-Tensor filled(Tensor target, const Tensor& source) {
-  if (const DeviceMemory* memory = Internals::device_memory(source)) {
-    memory->read(target.mutable_bytes());
-  } else if (const DeviceMemory* target_memory = Internals::device_memory(target)) {
-    target_memory->write(source.bytes());
-  } else {
-    std::ranges::copy(source.bytes(), target.mutable_bytes().data());
-  }
-  return target;
-}
-
-Tensor on_host(const Tensor& tensor) {
-  return tensor.is_on_device() ? filled(uninitialised_tensor(tensor.type()), tensor) : tensor;
-}
+using runtime::filled;
+using runtime::on_host;
 
 /// Lets go of a caller's tensors however a run ends.
 class Borrowed {

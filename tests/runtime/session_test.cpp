@@ -172,6 +172,34 @@ TEST(Stages, AShapeMayDependOnData) {
   EXPECT_EQ(floats(session.run({Tensor({4}, Floats{3, 2, 9, 3})})[0]), (Floats{6, 4}));
 }
 
+/// Stands in for a GPU's buffer.
+class ReadOnlyDeviceMemory final : public DeviceMemory {
+ public:
+  explicit ReadOnlyDeviceMemory(Tensor content) : content_(std::move(content)) {}
+  void read(std::span<std::byte> to) const override { std::ranges::copy(content_.bytes(), to.begin()); }
+  void write(std::span<const std::byte> /*from*/) const override { ADD_FAILURE(); }
+  bool overlaps(const DeviceMemory& other) const override { return this == &other; }
+
+ private:
+  Tensor content_;
+};
+
+TEST(Stages, AnInputOnADeviceMayDecideABranch) {
+  const auto branch = [](float addend) {
+    auto graph = std::make_shared<ir::Graph>();
+    graph->output("y", ops::add(graph->input("x", {DType::f32, {1, 1}}), graph->constant(row({addend}))));
+    return graph;
+  };
+  ir::Graph graph;
+  const Ref x = graph.input("x", {DType::f32, {1, 1}});
+  graph.output("y", graph.add(ops::If{branch(10), branch(20)}, {graph.input("first", {DType::boolean}), x}));
+  const Session session(Internals::wrap(graph));
+  const Tensor no = make_tensor({DType::boolean}, Ints{0});
+  EXPECT_EQ(floats(session.run({row({1}), make_tensor({DType::boolean}, Ints{1})})[0]), Floats{11});
+  const Tensor on_device = Internals::wrap(no.type(), std::make_shared<ReadOnlyDeviceMemory>(no));
+  EXPECT_EQ(floats(session.run({row({1}), on_device})[0]), Floats{21});
+}
+
 TEST(Stages, ABranchThatIsNotTakenMayBeInvalid) {
   const auto branch = [](const Ints& dims) {
     auto graph = std::make_shared<ir::Graph>();

@@ -225,6 +225,27 @@ TEST(Async, TheSessionMayBeDestroyedWithWorkInFlight) {
   EXPECT_EQ(value_of(waiting.get()), 7);
 }
 
+void exit_from_a_callback() {
+  const Session session(counter(true));
+  // Two at once, so that the queue has a second thread.
+  const Session other(counter(false));
+  EndlessRun busy(other);
+  std::latch queued(1);
+  session.run_async({scalar(1)}, {}, [&](const std::vector<Tensor>&, const std::exception_ptr&) {
+    queued.wait();
+    std::exit(7);
+  });
+  const Future behind = session.run_async({scalar(1)});
+  queued.count_down();
+  std::this_thread::sleep_for(60s);
+  std::abort();
+}
+
+TEST(Async, ACallbackMayEndTheProcessWhileRunsWaitBehindIt) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_from_a_callback(), ::testing::ExitedWithCode(7), "");
+}
+
 TEST(Async, TheQueueIsBounded) {
   const Session session(counter(true));
   EndlessRun first(session);
