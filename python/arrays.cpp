@@ -103,14 +103,15 @@ BorrowedArrays::BorrowedArrays(std::span<const Port> ports, const nb::list& arra
   }
   tensors_.reserve(ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    Tensor& tensor = tensors_.emplace_back(buffers_[i].borrow(arrays[i], ports[i].type.dtype, true));
+    const DType dtype = ports[i].type.dtype;
+    Tensor& tensor = tensors_.emplace_back(buffers_[i].borrow(arrays[i], dtype, true));
     if (!tensor)
-      tensor = buffers_[i].borrow(helper("by_dlpack")(arrays[i], to_text(ports[i].name)), ports[i].type.dtype,
-                                  true);
+      tensor = buffers_[i].borrow(
+          helper("view_for_output")(arrays[i], numpy_name(dtype), to_text(ports[i].name)), dtype, true);
     if (tensor) continue;
-    throw Error(ErrorKind::invalid_argument,
-                "output '" + ports[i].name + "' needs a dense, aligned, writable array of " +
-                    (ports[i].type.dtype == DType::bf16 ? "uint16" : numpy_name(ports[i].type.dtype)));
+    throw Error(
+        ErrorKind::invalid_argument,
+        "output '" + ports[i].name + "' needs a dense, aligned, writable array of " + numpy_name(dtype));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "gil.h"
 #include "runs.h"
 #include "ulna/load.h"
 #include "ulna/unstable/check.h"
@@ -112,7 +113,7 @@ void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backen
   }
   if (!log.is_none()) {
     recipe.options.log = [log](Severity severity, std::string_view message) {
-      const nb::gil_scoped_acquire acquired;
+      const HeldGil held;
       // The levels of Python's logging module.
       log(severity == Severity::debug ? 10 : severity == Severity::info ? 20 : 30, to_text(message));
     };
@@ -122,7 +123,7 @@ void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backen
                                          const Tensor& tensor) {
       // The tensor may be the caller's input, or be about to become an output.
       Tensor copy = Tensor::copy_of(tensor.type(), tensor.bytes());
-      const nb::gil_scoped_acquire acquired;
+      const HeldGil held;
       observer(to_text(node), to_text(value), to_array(std::move(copy)));
     };
   }
@@ -165,8 +166,9 @@ void define_session(nb::module_& module) {
            "seconds. Many threads may call it at once.")
       .def_prop_ro("inputs", [](const Session& self) { return describe(self.inputs()); })
       .def_prop_ro("outputs", [](const Session& self) { return describe(self.outputs()); })
-      .def("reset_state", &Session::reset_state, nb::call_guard<nb::gil_scoped_release>(),
-           "Returns the model's variables and recurrent state to their first values.");
+      .def(
+          "reset_state", [](Session& self) { without_gil([&] { self.reset_state(); }); },
+          "Returns the model's variables and recurrent state to their first values.");
   module.def("submit", submit, "session"_a, "inputs"_a, "priority"_a, "timeout"_a.none(), "done"_a);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_submitted_runs));
 }
@@ -212,6 +214,8 @@ NB_MODULE(_native, module) {  // NOLINT: the macro's code is nanobind's
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
     }
   });
+  // A daemon thread keeps its session to the end, which is no fault.
+  nanobind::set_leak_warnings(false);
   module.attr("version") = std::string(ulna::version());
   ulna::python::define_options(module);
   ulna::python::define_session(module);

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "arrays.h"
+#include "gil.h"
 
 namespace ulna::python {
 namespace {
@@ -46,7 +47,7 @@ class SignalWatch {
     const Clock::time_point now = Clock::now();
     if (next_look_ == Clock::time_point()) next_look_ = now + interval;
     if (now < next_look_) return false;
-    const nb::gil_scoped_acquire acquired;
+    const HeldGil held;
     if (PyErr_CheckSignals() != 0) return true;
     // Only the main thread hears signals, so the others need not wait for the GIL again.
     const nb::object main_thread = nb::module_::import_("threading").attr("main_thread")();
@@ -122,7 +123,7 @@ nb::object submit(const Session& session, const nb::tuple& values, Priority prio
       std::move(inputs), options,
       [handle = nb::handle(done)](std::vector<Tensor> outputs, const std::exception_ptr& error) {
         {
-          const nb::gil_scoped_acquire acquired;
+          const HeldGil held;
           const nb::object function = nb::steal(handle);
           try {
             function(outcome_of(std::move(outputs), error));

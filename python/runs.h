@@ -10,12 +10,6 @@
 
 namespace ulna::python {
 
-template <typename Function>
-auto without_gil(const Function& function) {
-  const nanobind::gil_scoped_release released;
-  return function();
-}
-
 /// A `ulna.Error`.
 nanobind::object to_exception(const Error& error);
 

@@ -20,6 +20,13 @@ def by_dlpack(value: Any, port_name: str) -> Any:
         raise Error(f"the tensor for '{port_name}' cannot be shared: {error}", "invalid_argument") from None
 
 
+def view_for_output(value: Any, dtype_name: str, output_name: str) -> Any:
+    """The same memory in a form that has a buffer, which another library's tensor and bfloat16 lack."""
+    array = by_dlpack(value, output_name)
+    is_bfloat16 = isinstance(array, np.ndarray) and array.dtype.name == dtype_name == "bfloat16"
+    return array.view(np.uint16) if is_bfloat16 else array
+
+
 def conform(value: Any, dtype_name: str, input_name: str) -> NDArray[Any]:
     """A dense, aligned array. Plain numbers are converted to the input's type; an array must have it."""
     dtype = numpy_type(dtype_name)

@@ -12,8 +12,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-import ulna
-from ulna._onnx_header import ModelMetadata, Shape, read_header
+from ulna._load import load
+from ulna._onnx_header import ModelMetadata, Shape, is_onnx, read_header
 from ulna._types import Error, Port
 
 PROVIDER = "CPUExecutionProvider"
@@ -77,7 +77,7 @@ def set_default_logger_severity(severity: int, /) -> None:
 
 
 def warn_of_others(providers: Providers | None) -> None:
-    for provider in providers or ():
+    for provider in [providers] if isinstance(providers, str) else providers or ():
         name = provider if isinstance(provider, str) else provider[0]
         if name != PROVIDER:
             warnings.warn(f"{name} is not available; for a GPU, pass backends=['opencl']", stacklevel=3)
@@ -95,8 +95,6 @@ def describe(port: Port, declared: Shape) -> NodeArg:
 class InferenceSession:
     """Further keywords go to `ulna.load`."""
 
-    __module__ = "ulna"
-
     def __init__(
         self,
         path_or_bytes: str | os.PathLike[str] | bytes,
@@ -108,13 +106,13 @@ class InferenceSession:
         warn_of_others(providers)
         self._options = sess_options or SessionOptions()
         options.setdefault("threads", self._options.intra_op_num_threads)
-        self._session = ulna.load(path_or_bytes, **options)
+        self._session = load(path_or_bytes, **options)
         if isinstance(path_or_bytes, str | os.PathLike):
             with open(path_or_bytes, "rb") as file:
                 content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         else:
             content = memoryview(path_or_bytes)
-        if bytes(content[4:8]) == b"TFL3":
+        if not is_onnx(content):
             raise Error("InferenceSession takes ONNX models; ulna.load takes any", "invalid_argument")
         self._metadata, self._shapes = read_header(content)
         self._positions = {port.name: i for i, port in enumerate(self._session.outputs)}
@@ -147,6 +145,12 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         return [PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {PROVIDER: {}}
+
+    def disable_fallback(self) -> None:
+        """There is no other provider to fall back to."""
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None

@@ -57,6 +57,11 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+def is_onnx(content: memoryview) -> bool:
+    """Of a model that has loaded. ONNX starts with its version, and the others with a small offset."""
+    return content[0] == 8 and content[1] != 0
+
+
 def read_header(content: memoryview) -> tuple[ModelMetadata, dict[str, Shape]]:
     """The metadata, and the declared shape of each input and output. The numbers are those of onnx.proto."""
     model = Message(content)

@@ -73,9 +73,9 @@ def unpickle(recipe: Recipe, content: bytes) -> Session:
 class Session(_native.Session):
     """A model that is ready to run. `ulna.load` makes one."""
 
-    __module__ = "ulna"
-
     def __init__(self, recipe: Recipe, original: Session | None = None) -> None:
+        if not isinstance(recipe, Recipe):
+            raise TypeError("a Session is made by ulna.load")
         super().__init__(original or recipe.native())
         self._recipe: Recipe = recipe if original else recipe.with_absolute_paths()
         self._version: object = original._version if original else version_of(recipe.model)

@@ -12,8 +12,6 @@ class Error(Exception):
     `kind` is invalid_model, unsupported, invalid_argument, limit, device, io or cancelled.
     """
 
-    __module__ = "ulna"
-
     def __init__(self, message: str, kind: str) -> None:
         super().__init__(message, kind)
         self.kind = kind
@@ -25,8 +23,6 @@ class Error(Exception):
 @dataclass(frozen=True)
 class Port:
     """A model's input or output."""
-
-    __module__ = "ulna"
 
     name: str
     dtype: np.dtype[Any]
@@ -40,8 +36,6 @@ class Port:
 @dataclass(frozen=True)
 class Finding:
     """A step that `Session.check` points to, and the element of its result that is furthest off."""
-
-    __module__ = "ulna"
 
     #: The model's own nodes that the step computes, each as "name (OPERATOR)".
     nodes: tuple[str, ...]
@@ -58,8 +52,6 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckReport:
-    __module__ = "ulna"
-
     passed: bool
     #: The first step that is wrong even when given the reference's own inputs.
     wrong: Finding | None

@@ -40,11 +40,12 @@ def application(ort, model):
     ort.set_default_logger_severity(4)
     assert "CPUExecutionProvider" in ort.get_available_providers()
     session = ort.InferenceSession(model, sess_options=options, providers=[("CPUExecutionProvider", {})])
+    session.disable_fallback()
     meta = session.get_modelmeta()
     facts = [(port.name, port.type, port.shape) for port in session.get_inputs() + session.get_outputs()]
     facts += [meta.producer_name, meta.domain, meta.version, meta.description, meta.graph_name]
     facts += [meta.custom_metadata_map, session.get_providers(), ort.get_device()]
-    facts += [session.get_session_options().intra_op_num_threads]
+    facts += [session.get_session_options().intra_op_num_threads, session.get_provider_options()]
     arrays = session.run(None, FEED) + session.run([], FEED, ort.RunOptions())
     arrays += session.run(output_names=["high", "y"], input_feed=FEED | {"x": [[1.0, 2.0, 3.0]]})
     return facts, arrays
@@ -78,8 +79,14 @@ def test_what_ulna_lacks_is_not_passed_over_in_silence(path):
         session.run(["z"], FEED)
     with pytest.raises(ulna.Error, match="abacus"):
         ulna.InferenceSession(path, backends=["abacus"])
-    with pytest.raises(ulna.Error, match="takes ONNX models"):
-        ulna.InferenceSession(ROOT / "examples/demo/shapes.tflite")
+
+
+def test_other_formats_are_refused(cli, tmp_path):
+    tflite = ROOT / "examples/demo/shapes.tflite"
+    cli("convert", tflite, tmp_path / "shapes.armnn")
+    for model in (tflite, tmp_path / "shapes.armnn"):
+        with pytest.raises(ulna.Error, match="takes ONNX models"):
+            ulna.InferenceSession(model)
 
 
 def test_pickles_open_in_another_process_that_lacks_the_file(python, path, tmp_path):

@@ -107,6 +107,15 @@ def test_every_type_passes_through(dtype, shape):
     session = ulna.load(pack(model_of(Subgraph([], [x], [x]))))
     assert session.inputs[0].dtype == array.dtype
     np.testing.assert_array_equal(session.run(array)[0], array, strict=True)
+    out = np.zeros_like(array)
+    session.run(array, out=[out])
+    np.testing.assert_array_equal(out, array)
+
+
+def test_the_package_shows_only_its_api():
+    assert {name for name in dir(ulna) if not name.startswith("_")} - {"compat"} == set(ulna.__all__)
+    with pytest.raises(TypeError, match=r"ulna\.load"):
+        ulna.Session("model.onnx")
 
 
 @pytest.mark.parametrize(

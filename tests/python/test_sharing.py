@@ -205,6 +205,26 @@ for _ in range(5):
     )
 
 
+@pytest.mark.parametrize("call", ["session.run(1)", "session.run(2**62)"])
+def test_the_interpreter_may_exit_while_a_daemon_thread_runs(run_program, call):
+    run_program(f"""
+import sys, threading, time, ulna
+session = ulna.load("counter.onnx")
+
+class SlowToEnd:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+
+def serve():
+    while True:
+        {call}
+
+sys.modules["slow"] = SlowToEnd()
+threading.Thread(target=serve, daemon=True).start()
+time.sleep(0.02)
+""")
+
+
 class Foreign:
     """A tensor that can only be reached through DLPack."""
 
