@@ -11,11 +11,17 @@
 
 namespace ulna::cli {
 
+inline bool is_float(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f64;
+}
+
 /// How pixels become a model's input. Empty lists mean the default for the input's type and layout.
 struct PictureOptions {
   std::vector<double> mean;
   std::vector<double> deviation;
   bool bgr = false;
+
+  bool operator==(const PictureOptions&) const = default;
 };
 
 /// The command line, parsed. Each command reads the part that it has flags for.

@@ -14,6 +14,8 @@ std::string size_of(double error, bool in_steps) {
 }
 
 std::string in_words(const unstable::Difference& difference) {
+  // Where elements differ, the two that are furthest apart are given.
+  if (!difference.is_within() && difference.actual == difference.expected) return "the shapes differ";
   const std::string allowed = size_of(difference.allowed, difference.in_steps);
   if (difference.is_within())
     return fmt::format("{} (allowed: {})", size_of(difference.error, difference.in_steps), allowed);

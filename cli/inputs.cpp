@@ -9,6 +9,7 @@
 #include <random>
 
 #include "files.h"
+#include "numbers.h"
 #include "picture.h"
 #include "terminal.h"
 #include "ulna/unstable/elements.h"
@@ -18,10 +19,6 @@ namespace ulna::cli {
 namespace {
 
 constexpr std::int64_t max_random_elements = std::int64_t{1} << 30;
-
-bool is_float(DType dtype) {
-  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f64;
-}
 
 std::string describe(std::span<const Port> ports) {
   std::vector<std::string> parts;
@@ -115,23 +112,30 @@ Tensor from_text(std::string_view content, const Port& port) {
   return tensor;
 }
 
-Tensor read_input(const std::filesystem::path& path, const Port& port, const PictureOptions& options) {
+struct Input {
+  Tensor tensor;
+  bool is_picture = false;
+};
+
+Input read_input(const std::filesystem::path& path, const Port& port, const PictureOptions& options) {
   const std::string content = read_file(path);
   std::string ending = path.extension().string();
   for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   constexpr std::string_view picture_endings[] = {".png", ".jpg", ".jpeg", ".bmp",  ".gif",
                                                   ".ppm", ".pgm", ".webp", ".heic", ".tiff"};
   try {
-    if (ending == ".bin" || ending == ".raw") return from_raw(content, port);
+    if (content.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer; run 'git lfs pull'");
+    if (unstable::is_npy(content)) return {from_npy(content, port)};
+    if (ending == ".bin" || ending == ".raw") return {from_raw(content, port)};
     if (content.empty()) fail("the file is empty");
-    if (ending == ".npy" || unstable::is_npy(content)) return from_npy(content, port);
+    if (ending == ".npy") fail("not a .npy file; write one with numpy.save");
     if (std::ranges::count(picture_endings, ending) != 0 || is_picture(content)) {
-      return picture_tensor(content, port, options);
+      return {picture_tensor(content, port, options), true};
     }
-    if (content.find('\0') != std::string::npos && !content.starts_with("\xff\xfe")) {
+    if (content.find('\0') != std::string::npos && !is_utf16(content)) {
       fail("not a .npy file, a picture or text; a file of raw values must end in .bin");
     }
-    return from_text(content, port);
+    return {from_text(content, port)};
   } catch (const Error& error) {
     throw Error(error.kind(), fmt::format("{}: {}", path.string(), error.what()));
   }
@@ -159,7 +163,7 @@ Tensor random_input(const Port& port, std::mt19937& generator) {
   std::vector<double> values(static_cast<std::size_t>(type.shape.elements()));
   for (double& value : values) {
     value = static_cast<double>(generator()) * 0x1p-31;
-    if (is_float(type.dtype)) value -= 1;
+    value = is_float(type.dtype) ? value - 1 : std::floor(value);
   }
   return unstable::from_stored_values(type, values);
 }
@@ -199,15 +203,20 @@ std::vector<Tensor> gather_inputs(std::span<const Port> ports, const Arguments& 
   const auto files = assign_files(settled, arguments.inputs);
   std::mt19937 generator(0);  // Runs should be repeatable.
   std::vector<Tensor> tensors;
+  bool has_picture = false;
   for (std::size_t i = 0; i < settled.size(); ++i) {
     if (const auto& file = files[i]) {
-      tensors.push_back(read_input(*file, settled[i], arguments.picture));
+      const Input input = read_input(*file, settled[i], arguments.picture);
+      tensors.push_back(input.tensor);
+      has_picture |= input.is_picture;
     } else if (missing == Missing::make_random) {
       tensors.push_back(random_input(settled[i], generator));
     } else {
       fail("no file is given for input '{}'; the model takes {}", settled[i].name, describe(settled));
     }
   }
+  if (!has_picture && arguments.picture != PictureOptions())
+    note("--mean, --std and --bgr had no effect: no input is a picture");
   return tensors;
 }
 

@@ -15,6 +15,11 @@ void print_ports(std::string_view title, std::span<const Port> ports) {
   table.print("  ");
 }
 
+bool asks_for_a_plan(const Options& options) {
+  return options.strict || options.backends != Options().backends || options.precision != Precision::fp32 ||
+         !options.outputs.empty() || options.memory_limit != 0 || options.opencl.tuning != Tuning::none;
+}
+
 void print_plan(const unstable::PlanReport& plan) {
   fmt::print("Plan\n");
   Table table("><<<");
@@ -41,12 +46,13 @@ InspectResult inspect(const Arguments& arguments) {
   InspectResult result{graph.inputs(), graph.outputs(), unstable::operator_counts(graph), {}};
   if (arguments.plan || !arguments.dot.empty()) {
     const Session session(graph, arguments.session);
+    result.outputs.assign(session.outputs().begin(), session.outputs().end());
     const unstable::PlanReport plan =
         unstable::plan(session, gather_inputs(session.inputs(), arguments, Missing::make_random));
     if (!arguments.dot.empty()) write_file(arguments.dot, to_dot(unstable::nodes(graph), plan));
     if (arguments.plan) result.plan = plan;
-  } else if (!arguments.shapes.empty() || arguments.session.strict) {
-    note("--shape and --strict have no effect without --plan");
+  } else if (!arguments.shapes.empty() || asks_for_a_plan(arguments.session)) {
+    note("--shape and the flags that say how to run have no effect without --plan");
   }
   return result;
 }

@@ -84,7 +84,7 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
 }
 
 void add_load_options(CLI::App& command, Arguments& arguments) {
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->required()->type_name("");
+  command.add_option("MODEL", arguments.model, "A .tflite, .onnx or .armnn file")->required()->type_name("");
   command
       .add_option_function<std::vector<std::string>>(
           "--shape",

@@ -136,7 +136,8 @@ Layout layout_of(const Port& input) {
   const Shape& shape = input.type.shape;
   const auto is_channels = [](std::int64_t dim) { return dim == 1 || dim == 3 || dim == 4; };
   const int rank = shape.has_rank() ? shape.rank() : 0;
-  if (rank == 2 && shape[0] != 1) return {.height = 0, .width = 1};
+  // [1, n] and [any, n] are lists of features, to which a picture's rows would be a batch.
+  if (rank == 2 && shape[0] != 1 && (shape[0] != any || shape[1] == any)) return {.height = 0, .width = 1};
   if (rank == 3 || (rank == 4 && (shape[0] == 1 || shape[0] == any))) {
     if (is_channels(shape[-1])) return {.height = rank - 3, .width = rank - 2, .channels = shape[-1]};
     if (is_channels(shape[-3]) || (rank == 3 && shape[0] == any)) {
@@ -159,11 +160,9 @@ struct Scaling {
 Scaling scaling_for(const TensorType& type, const Layout& layout, const PictureOptions& options) {
   Scaling scaling{options.mean, options.deviation};
   if (scaling.mean.empty() && scaling.deviation.empty()) {
-    const bool is_float = type.dtype == DType::f32 || type.dtype == DType::f16 || type.dtype == DType::bf16 ||
-                          type.dtype == DType::f64;
     if (type.dtype == DType::i8) {
       scaling = {{128}, {1}, true};
-    } else if (type.dtype == DType::u8 || (!is_float && !type.quantization)) {
+    } else if (type.dtype == DType::u8 || (!is_float(type.dtype) && !type.quantization)) {
       scaling = {{0}, {1}, true};
     } else if (layout.channels_first && layout.channels == 3) {
       // ImageNet's statistics, which models from PyTorch are trained with.

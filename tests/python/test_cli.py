@@ -1,6 +1,7 @@
 """The `ulna` command, as a user types it."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -134,6 +135,16 @@ def test_raw_bytes(cli, output):
     assert "holds 6 values" in cli("run", identity("int16", (4,)), "x.BIN", status=1).stderr
 
 
+def test_a_file_that_is_not_what_its_ending_says(cli, output):
+    model = identity("uint8", (-1,))
+    with open("x.bin", "wb") as file:
+        np.save(file, np.uint8([1, 2]))
+    assert output(model, "x.bin").tolist() == [1, 2]
+    pointer = save("x.bin", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n")
+    assert "Git LFS pointer" in cli("run", model, pointer, status=1).stderr
+    assert "numpy.save" in cli("run", model, save("x.npy", b"1 2"), status=1).stderr
+
+
 @pytest.mark.parametrize(
     "text", ["1 -2.5\n3e2 +4\n", "\ufeff1,-2.5\r\n300,4\r\n", "# note\n[[1, -2.5], [300, 4]]"]
 )
@@ -151,7 +162,10 @@ def test_numbers_as_text(output, text):
         (b"1,0;2,0", "decimal commas"),
         (b"1,(2)", "'2' stands alone in parentheses"),
         (b'"1,200"', "without grouping"),
+        ("\ufeff1 2".encode("utf-16-be"), "UTF-16"),
         (b"1,,2", "'2' follows an empty cell"),
+        (b"1, ,2", "'2' follows an empty cell"),
+        (b"1\n,2", "line 2: '2' follows an empty cell"),
         (b"1,2,#DIV/0!", "'#DIV/0!' is not a number"),
     ],
 )
@@ -272,9 +286,9 @@ def test_grey_input(output, shape):
 
 def test_picture_that_does_not_suit(cli, tmp_path):
     noise_picture("x.png")
-    assert (
-        "not the shape of one picture" in cli("run", identity("float32", (1, 10)), "x.png", status=1).stderr
-    )
+    for features in [(1, 10), (-1, 10)]:
+        message = cli("run", identity("float32", features), "x.png", status=1).stderr
+        assert "not the shape of one picture" in message
     model = identity("float32", (1, 8, 8, 3))
     assert "3 channels" in cli("run", model, "x.png", "--mean", "1,2", status=1).stderr
     assert (
@@ -305,6 +319,31 @@ def test_bad_models(cli):
         assert model in message and cause in message
 
 
+def test_flags_that_have_no_effect_are_reported(cli):
+    model = identity("float32", (2,))
+    assert "no input is a picture" in cli("run", model, save("x.txt", b"1 2"), "--std", 255).stderr
+    assert "no effect" not in cli(*DEMO_RUN, "--std", 255).stderr
+    assert "without --plan" in cli("inspect", model, "--backend", "reference").stderr
+
+
+def test_random_booleans_are_of_both_kinds(cli):
+    mask = Tensor("bool", (64,), feed=True)
+    model = save("m.tflite", write(Op("WHERE", [mask], [Tensor("int64", (1, 1))], table("WhereOptions"))))
+    steps = json.loads(cli("inspect", model, "--plan", "--json").stdout)["plan"]["steps"]
+    # The last step reads and writes an index for each element that is true.
+    assert 0 < steps[-1]["bytes"] < 2 * 8 * 64
+
+
+def test_a_link_or_a_pipe_is_written_through(cli, tmp_path):
+    os.symlink(save("real.dot", b"old"), "link.dot")
+    cli("inspect", DEMO / "shapes.tflite", "--dot", "link.dot")
+    assert os.path.islink("link.dot") and (tmp_path / "real.dot").read_text().startswith("digraph")
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        cli("inspect", DEMO / "shapes.tflite", "--dot", "pipe")
+        assert pipe.read() == (tmp_path / "real.dot").read_text()
+
+
 def test_bad_settings(cli):
     assert "abacus" in cli(*DEMO_RUN, "--backend", "abacus,cpu", status=1).stderr
     assert "taken" in cli(*DEMO_RUN, "--output-dir", save("taken", b"x"), status=1).stderr
@@ -327,7 +366,7 @@ def test_wrong_usage(cli, arguments):
     assert cli(*arguments.split(), status=2).stderr
 
 
-@pytest.mark.parametrize("command", ["", "run", "bench", "inspect", "profile", "check", "devices"])
+@pytest.mark.parametrize("command", ["", "run", "bench", "inspect", "profile", "check", "convert", "devices"])
 def test_help_shows_examples(cli, command):
     assert f"ulna {command}" in cli(*command.split(), "--help").stdout.split("Examples:")[1]
 
