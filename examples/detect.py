@@ -30,6 +30,9 @@ if port.dtype == np.float32:
 boxes, classes, scores, count = (output[0] for output in session.run(pixels))
 
 labels = arguments.labels.read_text("utf-8-sig").splitlines()
+# TensorFlow's labelmap.txt starts with this for the background, which the model does not count.
+if labels[0] == "???":
+    del labels[0]
 drawing = ImageDraw.Draw(picture)
 for i in np.flatnonzero(scores[: int(count)] >= arguments.threshold):
     top, left, bottom, right = (boxes[i].clip(0, 1) * np.tile(picture.size[::-1], 2)).round().astype(int)

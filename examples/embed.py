@@ -34,7 +34,6 @@ tokens = session.run({port.name: feeds[port.name] for port in session.inputs})[0
 # A sentence is the direction of the sum of its tokens, without the padding.
 embeddings = (tokens * feeds["attention_mask"][..., None]).sum(axis=1)
 embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
-for similarity, sentence in sorted(zip(embeddings[1:] @ embeddings[0], arguments.sentences, strict=True))[
-    ::-1
-]:
+similarities = embeddings[1:] @ embeddings[0]
+for similarity, sentence in sorted(zip(similarities, arguments.sentences, strict=True), reverse=True):
     print(f"{similarity:6.3f} {sentence}")

@@ -57,7 +57,9 @@ def main() -> None:
 
     # One thread, since Ray gives each worker one CPU.
     session = ulna.load(arguments.model, threads=1)
-    labels = arguments.labels.read_text("utf-8-sig").splitlines()
+    labels = arguments.labels.read_text("utf-8-sig").rstrip().splitlines()
+    if session.outputs[0].shape not in [(1, len(labels)), (None, len(labels))]:
+        parser.error(f"there are {len(labels)} labels, but the scores have shape {session.outputs[0].shape}")
     files = ray.data.read_binary_files(
         arguments.pictures, include_paths=True, file_extensions=["bmp", "jpeg", "jpg", "png", "webp"]
     )

@@ -59,12 +59,14 @@ def test_classify_with_a_quantized_model(classify, test_data):
     )
 
 
-def test_detect(python, test_data, tmp_path):
+@pytest.mark.parametrize("background", ["", "???\n"])
+def test_detect(python, test_data, tmp_path, background):
     model, inputs = test_data / "models/ssd_mobilenet_v1_coco_uint8.tflite", test_data / "models/inputs"
+    (tmp_path / "labels.txt").write_text(background + (inputs / "coco_labels_90.txt").read_text())
     printed = python(
         EXAMPLES / "detect.py",
         model,
-        inputs / "coco_labels_90.txt",
+        tmp_path / "labels.txt",
         inputs / "coffee.png",
         tmp_path / "boxes.png",
     )
