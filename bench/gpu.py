@@ -51,7 +51,7 @@ def make_network(name: str) -> Any:
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = None
-            # With the default of 1 and 0 an untrained network is chaotic, and any rounding grows without bound.
+            # With the defaults an untrained network is chaotic, and any rounding grows without bound.
             module.weight.uniform_(0.2, 0.6)
             module.bias.uniform_(0.2, 0.6)
     network.train()(torch.randn(32, 3, 224, 224, device="cuda"))

@@ -31,6 +31,7 @@ void work_out_output(Slide& slide, const Window& window) {
 Slides Window::slides(const Shape& input, const Shape& sizes) const {
   const int rank = sizes.rank();
   require_supported(rank >= 1 && rank <= 3, "a window has 1 to 3 dimensions, not {}", rank);
+  static_cast<void>(sizes.elements());  // Throws on overflow.
   const Shape shape = with_rank(input, rank + 2);
   Slides slides;
   for (int axis = 0; axis < rank; ++axis) {
@@ -64,22 +65,33 @@ Shape Window::output_shape(const Shape& input, const Shape& sizes, std::int64_t 
 
 void for_each_window(std::int64_t batch, const Slides& slides,
                      FunctionRef<void(std::int64_t, const PerAxis&, std::span<const Tap>)> visit) {
-  const Shape window{slides[0].size, slides[1].size, slides[2].size};
   std::vector<Tap> taps;
-  for_each_index({batch, slides[0].output, slides[1].output, slides[2].output},
-                 [&](const PerAxis& at, std::int64_t output_pixel) {
-                   taps.clear();
-                   for_each_index(window, [&](const PerAxis& tap, std::int64_t index) {
-                     std::int64_t pixel = at[0];
-                     for (int axis = 0; axis < 3; ++axis) {
-                       const std::int64_t source = slides[axis].source(at[axis + 1], tap[axis]);
-                       if (source < 0 || source >= slides[axis].input) return;
-                       pixel = pixel * slides[axis].input + source;
-                     }
-                     taps.push_back({index, pixel});
-                   });
-                   visit(output_pixel, {at[1], at[2], at[3]}, taps);
-                 });
+  const auto visit_window = [&](const PerAxis& at, std::int64_t output_pixel) {
+    // Taps on the padding are not even looked at, since a file can ask for any number of them.
+    PerAxis first{};
+    Shape counts;
+    for (int axis = 0; axis < 3; ++axis) {
+      const Slide& slide = slides[axis];
+      const auto taps_before = [&](std::int64_t place) {
+        const std::int64_t distance = std::max<std::int64_t>(place - slide.source(at[axis + 1], 0), 0);
+        return std::min(divide_up(distance, slide.dilation), slide.size);
+      };
+      first[axis] = taps_before(0);
+      counts.push_back(taps_before(slide.input) - first[axis]);
+    }
+    taps.clear();
+    for_each_index(counts, [&](const PerAxis& step, std::int64_t) {
+      Tap tap{.index = 0, .pixel = at[0]};
+      for (int axis = 0; axis < 3; ++axis) {
+        const Slide& slide = slides[axis];
+        tap.index = tap.index * slide.size + first[axis] + step[axis];
+        tap.pixel = tap.pixel * slide.input + slide.source(at[axis + 1], first[axis] + step[axis]);
+      }
+      taps.push_back(tap);
+    });
+    visit(output_pixel, {at[1], at[2], at[3]}, taps);
+  };
+  for_each_index({batch, slides[0].output, slides[1].output, slides[2].output}, visit_window);
 }
 
 }  // namespace ulna::ops

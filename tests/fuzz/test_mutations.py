@@ -16,7 +16,11 @@ MUTANTS = 5000
 def replay(name, files):
     assert files
     done = subprocess.run(
-        [BUILD / f"bin/ulna_fuzz_{name}", *files], capture_output=True, text=True, errors="replace", check=False
+        [BUILD / f"bin/ulna_fuzz_{name}", *files],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
     )
     assert done.returncode == 0, done.stderr[done.stderr.rfind("Running: ") :]
 
@@ -41,6 +45,8 @@ def test_damaged_files_are_run_or_refused(name, tmp_path):
     replay(name, [*seeds, *tmp_path.iterdir()])
 
 
-@pytest.mark.parametrize("finding", sorted(Path(__file__).parent.glob("findings/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "finding", sorted(Path(__file__).parent.glob("findings/*")), ids=lambda path: path.name
+)
 def test_a_finding_stays_mended(finding):
     replay(finding.suffix[1:], [finding])

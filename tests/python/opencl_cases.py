@@ -1,9 +1,9 @@
 """What the tests of real models need for the opencl backend."""
 
 import pytest
-from tflite_cases import fallbacks
 
 import ulna
+from tflite_cases import fallbacks
 
 # A CPU's driver takes up to a minute to compile a whole model, so only these run on every change.
 QUICK = ("resnet8_cifar10_int8", "lstm_mnist_fp32", "mnist_cntk")

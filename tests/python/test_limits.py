@@ -80,7 +80,9 @@ def test_tflite_subgraphs_that_nest_or_multiply(refusal, saved):
 )
 def test_each_limit_can_be_moved(cli, refusal, saved, variable, model, too_low, enough):
     command = ("bench", saved(model), "--runs", 1)
-    assert f"past the limit of {too_low} that {variable} sets" in refusal(*command, **{variable: str(too_low)})
+    assert f"past the limit of {too_low} that {variable} sets" in refusal(
+        *command, **{variable: str(too_low)}
+    )
     cli(*command, env=os.environ | {variable: str(enough)})
 
 
@@ -97,7 +99,9 @@ def test_an_armnn_file_with_too_many_layers(cli, refusal, tmp_path):
 def test_a_picture_with_too_many_pixels(refusal, tmp_path):
     star = (DEMO / "star.png").read_bytes()
     header = b"IHDR" + struct.pack(">II", 17000, 17000) + star[24:29]
-    (tmp_path / "vast.png").write_bytes(star[:12] + header + struct.pack(">I", zlib.crc32(header)) + star[33:])
+    (tmp_path / "vast.png").write_bytes(
+        star[:12] + header + struct.pack(">I", zlib.crc32(header)) + star[33:]
+    )
     command = ("run", DEMO / "shapes.tflite")
     assert "17000x17000, past the limit" in refusal(*command, tmp_path / "vast.png")
     assert "ULNA_MAX_PICTURE_PIXELS" in refusal(*command, DEMO / "star.png", ULNA_MAX_PICTURE_PIXELS="100")

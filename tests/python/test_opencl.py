@@ -74,19 +74,20 @@ def test_profile_has_the_devices_times_and_bench_stays_on_it(cli, classifier):
     assert json.loads(cli("bench", *classifier[0], "--on-device", "--runs", 3, "--json").stdout)["runs"] == 3
 
 
-def test_kernels_are_clean_under_oclgrind(tmp_path):
+def test_kernels_are_clean_under_oclgrind(cli, tmp_path):
     """It finds stray and unaligned accesses, races, and barriers that not all of a group reach."""
-    families = ("volumes", "indices_and_norms", "lstm_with_everything", "half_layers")
+    families = ("volumes", "indices_and_norms", "lstm_with_everything", "half_layers", "near_ties")
     log = tmp_path / "findings"
-    done = subprocess.run(
-        [
-            *("oclgrind", "--data-races", "--uniform-writes", "--check-api", "--log", log),
-            ROOT / "build/release/bin/ulna_tests",
-            "--gtest_filter=" + ":".join(f"Differential/OpenCl.*/{family}" for family in families),
-        ],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    environment = os.environ | {
+        "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
+        **{f"OCLGRIND_{check}": "1" for check in ("DATA_RACES", "UNIFORM_WRITES", "CHECK_API")},
+        # It cannot interpret what LLVM makes of this word in an inlined function.
+        "OCLGRIND_BUILD_OPTIONS": "-Drestrict=",
+        "OCLGRIND_LOG": str(log),
+    }
+    assert "opencl:0 Oclgrind" in cli("devices", env=environment).stdout
+    names = ":".join(f"Differential/OpenCl.*/{family}" for family in families)
+    command = [ROOT / "build/release/bin/ulna_tests", f"--gtest_filter={names}"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert f"[  PASSED  ] {len(families)} tests" in done.stdout, done.stdout
     assert log.read_text() == ""

@@ -190,3 +190,13 @@ def test_the_newest_opsets_agree_with_onnxs_evaluator(opset, node):
     (wanted,) = ReferenceEvaluator(model).run(None, inputs)
     (got,) = ulna.load(model.SerializeToString()).run(inputs)
     np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=0 if "tiny" in node else 1e-5)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_a_window_that_is_nearly_all_padding(backend):
+    """Each window covers the whole image, and has 2^58 taps."""
+    x, half = floats(1, 2, 3, 3), 1 << 28
+    sizes = f"kernel_shape=[{2 * half + 1}, {2 * half + 1}], pads=[{half}, {half}, {half}, {half}]"
+    model = build(f"y = MaxPool<{sizes}>(x)", {"x": x})
+    (y,) = ulna.load(model.SerializeToString(), backends=[backend]).run(x)
+    np.testing.assert_array_equal(y, np.broadcast_to(x.max((2, 3), keepdims=True), x.shape))

@@ -6,6 +6,8 @@ function(ulna_add_instruction_set name vector_header)
   target_compile_definitions(ulna_kernels_${name} PRIVATE ULNA_ISA=${name}
                              ULNA_VECTOR_HEADER="backends/cpu/kernels/vector/${vector_header}")
   target_compile_options(ulna_kernels_${name} PRIVATE -fno-exceptions -fvisibility=hidden ${ARGN})
+  # Clang takes many minutes to optimize unrolled loops that a sanitizer has been through.
+  target_compile_options(ulna_kernels_${name} PRIVATE $<$<BOOL:${ULNA_FUZZ}>:-O0>)
   target_link_libraries(ulna_kernels_${name} PRIVATE ulna_internal)
   target_sources(ulna PRIVATE $<TARGET_OBJECTS:ulna_kernels_${name}>)
   set_property(GLOBAL APPEND PROPERTY ULNA_INSTRUCTION_SETS ${name})

@@ -10,19 +10,16 @@
 // out of order: the first elements of all its vectors, then the second ones.
 #define X_PITCH (GROUP_ROWS / 4 + DIVIDE_UP(8, UNROLL))
 #define W_PITCH (GROUP_COLUMNS / 4)
+#define SLAB_BYTES (2 * SLAB * (X_PITCH + W_PITCH) * sizeof(VECTOR(OPERAND)))
+#define PART_BYTES (SPLIT > 1 ? TILE_ROWS * SPLIT * TILES * sizeof(VECTOR(SUM)) : 0)
 #define ROW_OF(i) (corner.y + 4 * ((i) / 4 * GROUP_Y + down) + (i) % 4)
 #define COLUMN_OF(j) (corner.x + 4 * ((j) * GROUP_X + across))
 
 KERNEL product_local(PARAMETERS) {
-  local union {
-    struct {
-      VECTOR(OPERAND) x[2][SLAB * X_PITCH];
-      VECTOR(OPERAND) w[2][SLAB * W_PITCH];
-    } slabs;
-#if SPLIT > 1
-    VECTOR(SUM) parts[TILE_ROWS][SPLIT][TILES];
-#endif
-  } shared;
+  // Two slabs of each operand, whose room is taken at the end by the parts of the sums.
+  local float4 shared[DIVIDE_UP(SLAB_BYTES > PART_BYTES ? SLAB_BYTES : PART_BYTES, sizeof(float4))];
+  local VECTOR(OPERAND)* x_slabs = (local VECTOR(OPERAND)*)shared;
+  local VECTOR(OPERAND)* w_slabs = x_slabs + 2 * SLAB * X_PITCH;
   const uint4 corner = group_corner(ARGUMENTS);
   const uint item = get_local_id(0);
   const uint across = item % GROUP_X;
@@ -51,8 +48,8 @@ KERNEL product_local(PARAMETERS) {
     }
 
     if (turn > 0) {
-      const local VECTOR(OPERAND)* x_slab = shared.slabs.x[(turn + 1) % 2] + part * X_PITCH + down;
-      const local VECTOR(OPERAND)* w_slab = shared.slabs.w[(turn + 1) % 2] + part * W_PITCH + across;
+      const local VECTOR(OPERAND)* x_slab = x_slabs + ((turn + 1) % 2 * SLAB + part) * X_PITCH + down;
+      const local VECTOR(OPERAND)* w_slab = w_slabs + ((turn + 1) % 2 * SLAB + part) * W_PITCH + across;
 #pragma unroll
       for (int k = 0; k < SLAB; k += SPLIT) {
 #pragma unroll
@@ -73,7 +70,7 @@ KERNEL product_local(PARAMETERS) {
 #pragma unroll
     for (int f = 0; f < X_FETCHES; ++f) {
       const uint row = (item + f * GROUP_SIZE) / UNROLL;
-      local OPERAND* column = (local OPERAND*)(shared.slabs.x[turn % 2] + item % UNROLL * X_PITCH) + row;
+      local OPERAND* column = (local OPERAND*)(x_slabs + (turn % 2 * SLAB + item % UNROLL) * X_PITCH) + row;
       if (GROUP_ROWS * UNROLL % GROUP_SIZE != 0 && row >= GROUP_ROWS) continue;
       column[0] = next_x[f].x;
       column[4 * UNROLL * X_PITCH] = next_x[f].y;
@@ -83,7 +80,7 @@ KERNEL product_local(PARAMETERS) {
 #pragma unroll
     for (int f = 0; f < W_FETCHES; ++f) {
       const uint slot = item + f * GROUP_SIZE;
-      if (SLAB * W_PITCH % GROUP_SIZE == 0 || slot < SLAB * W_PITCH) shared.slabs.w[turn % 2][slot] = next_w[f];
+      if (SLAB * W_PITCH % GROUP_SIZE == 0 || slot < SLAB * W_PITCH) w_slabs[turn % 2 * SLAB * W_PITCH + slot] = next_w[f];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
@@ -93,16 +90,17 @@ KERNEL product_local(PARAMETERS) {
   for (int i = 0; i < TILE_ROWS * VECTORS; ++i)
     finish_row(ARGUMENTS, corner.z, ROW_OF(i / VECTORS), COLUMN_OF(i % VECTORS), sums[i / VECTORS][i % VECTORS]);
 #else
+  local VECTOR(SUM)* parts = (local VECTOR(SUM)*)shared + item % TILES;
 #pragma unroll
   for (int j = 0; j < VECTORS; ++j) {
     if (j > 0) barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
-    for (int i = 0; i < TILE_ROWS; ++i) shared.parts[i][part][item % TILES] = sums[i][j];
+    for (int i = 0; i < TILE_ROWS; ++i) parts[(i * SPLIT + part) * TILES] = sums[i][j];
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = part; i < TILE_ROWS; i += SPLIT) {
       VECTOR(SUM) total = 0;
 #pragma unroll
-      for (int other = 0; other < SPLIT; ++other) total += shared.parts[i][other][item % TILES];
+      for (int other = 0; other < SPLIT; ++other) total += parts[(i * SPLIT + other) * TILES];
       finish_row(ARGUMENTS, corner.z, ROW_OF(i), COLUMN_OF(j), total);
     }
   }
