@@ -1,7 +1,9 @@
 #include "backend/arena.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "core/arithmetic.h"
 #include "core/memory.h"
@@ -9,15 +11,21 @@
 namespace ulna::backend {
 namespace {
 
+constexpr std::size_t steps_per_bucket = 8;
+
+std::vector<std::size_t> in_order_of(std::span<const Lifetime> buffers, std::size_t Lifetime::* step) {
+  std::vector<std::size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair(buffers[index].*step, index); });
+  return order;
+}
+
 ArenaLayout validated(std::span<const Lifetime> buffers, std::vector<std::size_t> offsets) {
   require_argument(offsets.size() == buffers.size(), "the arena planner gave {} offsets for {} buffers",
                    offsets.size(), buffers.size());
-  std::vector<std::size_t> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t index) { return buffers[index].first_step; });
   ArenaLayout layout{std::move(offsets)};
   std::vector<std::size_t> alive;
-  for (const std::size_t index : order) {
+  for (const std::size_t index : in_order_of(buffers, &Lifetime::first_step)) {
     const std::size_t start = layout.offsets[index];
     const std::size_t size = buffers[index].size;
     require_argument(start % memory_alignment == 0 && start < std::size_t{1} << 62,
@@ -38,8 +46,8 @@ ArenaLayout validated(std::span<const Lifetime> buffers, std::vector<std::size_t
   return layout;
 }
 
-// Largest first, each at the lowest offset where it fits. Placed buffers are indexed by step, so the cost
-// follows the buffers' total lifetime and not the square of their number.
+// Largest first, each at the lowest offset where it fits. Placed buffers are indexed by step, so only those
+// that live at about the same time are compared.
 ArenaLayout first_fit(std::span<const Lifetime> buffers) {
   std::vector<std::size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
@@ -47,7 +55,6 @@ ArenaLayout first_fit(std::span<const Lifetime> buffers) {
     return std::pair(buffers[b].size, a) < std::pair(buffers[a].size, b);
   });
 
-  constexpr std::size_t steps_per_bucket = 8;
   using Extent = std::pair<std::size_t, std::size_t>;
   std::vector<std::vector<std::size_t>> placed;
   std::vector<Extent> taken;
@@ -81,10 +88,83 @@ ArenaLayout first_fit(std::span<const Lifetime> buffers) {
   return layout;
 }
 
+/// Whether so many buffers live at once that `first_fit` would take more than linear time.
+bool is_crowded(std::span<const Lifetime> buffers) {
+  std::vector<Lifetime> by_bucket;
+  std::size_t buckets = 0;
+  for (const Lifetime& buffer : buffers) {
+    if (buffer.size == 0) continue;
+    by_bucket.push_back({1, buffer.first_step / steps_per_bucket, buffer.last_step / steps_per_bucket});
+    buckets = std::max(buckets, by_bucket.back().last_step + 1);
+  }
+  double comparisons = 0;
+  for (const std::size_t alive : live_bytes(by_bucket, buckets))
+    comparisons += static_cast<double>(alive) * static_cast<double>(alive);
+  return comparisons > 2e6 + 1e3 * static_cast<double>(buffers.size());
+}
+
+/// The free parts of an arena that has no end.
+class Gaps {
+ public:
+  Gaps() { add(0, std::size_t{1} << 62); }
+
+  /// From the smallest gap that will do.
+  std::size_t take(std::size_t size) {
+    const auto gap = by_size_.lower_bound({size, 0});
+    if (gap == by_size_.end()) fail(ErrorKind::limit, "the workspace is too large");
+    const auto [room, start] = *gap;
+    remove(start);
+    if (room > size) add(start + size, room - size);
+    return start;
+  }
+
+  void give_back(std::size_t start, std::size_t size) {
+    if (by_start_.contains(start + size)) size += remove(start + size);
+    if (const auto next = by_start_.lower_bound(start); next != by_start_.begin()) {
+      const auto [earlier, room] = *std::prev(next);
+      if (earlier + room == start) return add(earlier, remove(earlier) + size);
+    }
+    add(start, size);
+  }
+
+ private:
+  void add(std::size_t start, std::size_t size) {
+    by_start_.emplace(start, size);
+    by_size_.emplace(size, start);
+  }
+  std::size_t remove(std::size_t start) {
+    const std::size_t size = by_start_.extract(start).mapped();
+    by_size_.erase({size, start});
+    return size;
+  }
+
+  std::map<std::size_t, std::size_t> by_start_;
+  std::set<std::pair<std::size_t, std::size_t>> by_size_;
+};
+
+// As an allocator would, step by step. It packs less tightly than `first_fit`.
+ArenaLayout best_fit_in_time(std::span<const Lifetime> buffers) {
+  const auto room_for = [&](std::size_t index) { return round_up(buffers[index].size, memory_alignment); };
+  const std::vector<std::size_t> endings = in_order_of(buffers, &Lifetime::last_step);
+  auto ended = endings.begin();
+  Gaps gaps;
+  ArenaLayout layout{.offsets = std::vector<std::size_t>(buffers.size())};
+  for (const std::size_t index : in_order_of(buffers, &Lifetime::first_step)) {
+    if (room_for(index) == 0) continue;
+    for (; buffers[*ended].last_step < buffers[index].first_step; ++ended) {
+      if (room_for(*ended) != 0) gaps.give_back(layout.offsets[*ended], room_for(*ended));
+    }
+    layout.offsets[index] = gaps.take(room_for(index));
+    layout.size = std::max(layout.size, layout.offsets[index] + room_for(index));
+  }
+  return layout;
+}
+
 }  // namespace
 
 ArenaLayout plan_arena(std::span<const Lifetime> buffers, const ArenaPlanner& planner) {
-  return planner ? validated(buffers, planner(buffers)) : first_fit(buffers);
+  if (planner) return validated(buffers, planner(buffers));
+  return is_crowded(buffers) ? best_fit_in_time(buffers) : first_fit(buffers);
 }
 
 std::vector<std::size_t> live_bytes(std::span<const Lifetime> buffers, std::size_t steps) {

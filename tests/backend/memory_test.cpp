@@ -8,9 +8,10 @@ namespace {
 TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   for (int seed = 0; seed < 50; ++seed) {
     RandomModel random(seed);
-    std::vector<Lifetime> buffers(60);
+    // A crowd is laid out in another way.
+    std::vector<Lifetime> buffers(seed % 25 == 0 ? 4000 : 60);
     for (Lifetime& buffer : buffers) {
-      buffer.size = random.between(1, 5000);
+      buffer.size = random.one_in(20) ? 0 : random.between(1, 5000);
       buffer.first_step = random.between(0, 50);
       buffer.last_step = buffer.first_step + random.between(0, 20);
     }
@@ -21,7 +22,8 @@ TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
       for (std::size_t b = 0; b < a; ++b) {
         const bool apart_in_time =
             buffers[a].last_step < buffers[b].first_step || buffers[b].last_step < buffers[a].first_step;
-        EXPECT_TRUE(apart_in_time || offsets[a] + buffers[a].size <= offsets[b] ||
+        const bool is_empty = buffers[a].size == 0 || buffers[b].size == 0;
+        ASSERT_TRUE(is_empty || apart_in_time || offsets[a] + buffers[a].size <= offsets[b] ||
                     offsets[b] + buffers[b].size <= offsets[a]);
       }
     }
@@ -32,6 +34,14 @@ TEST(Arena, AChainNeedsRoomForTwo) {
   std::vector<Lifetime> chain(100);
   for (std::size_t step = 0; step < chain.size(); ++step) chain[step] = {1024, step, step + 1};
   EXPECT_EQ(backend::plan_arena(chain).size, 2048);
+}
+
+TEST(Arena, ACrowdLeavesItsRoomInOnePiece) {
+  constexpr std::size_t count = 50'000;
+  std::vector<Lifetime> buffers;
+  for (std::size_t step = 0; step < count; ++step) buffers.push_back({64, step, count + step * 7 % 10});
+  buffers.push_back({64 * count, 2 * count, 2 * count});
+  EXPECT_EQ(backend::plan_arena(buffers).size, 64 * count);
 }
 
 TEST(WeightStore, PacksOnceForEachConstantAndLayout) {
