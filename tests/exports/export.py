@@ -89,6 +89,7 @@ EXPORTERS = {
     ),
     "distilgpt2_fp32": distilgpt2,
     "keras_mobilenet_v3": lambda path: from_keras("MobileNetV3Large", path),
+    "keras_resnet50": lambda path: from_keras("ResNet50", path),
     "keras_efficientnet_b0": lambda path: from_keras("EfficientNetB0", path),
 }
 

@@ -24,6 +24,7 @@ MODELS = {
     "piper_ljspeech.onnx": (1e-4, {"ConvTranspose": 3}),
     "keras_mobilenet_v3.onnx": (1e-4, {"Transpose": 0}),
     "keras_mobilenet_v3.tflite": (1e-4, {}),
+    "keras_resnet50.onnx": (1e-4, {"Transpose": 0}),
     "keras_efficientnet_b0.onnx": (1e-4, {"Transpose": 0}),
     "keras_efficientnet_b0.tflite": (1e-4, {}),
 }
@@ -43,6 +44,15 @@ def cases_of(file):
     return [(case["in"], case["out"]) for case in cases.values()]
 
 
+def assert_results_agree(name, **options):
+    cases = cases_of(FOLDER / name)
+    session = ulna.load(FOLDER / name, **options)
+    for inputs, outputs in cases:
+        for got, wanted in zip(session.run(*inputs), outputs, strict=True):
+            assert got.shape == wanted.shape
+            assert np.abs(got - wanted).max() <= MODELS[name][0] * np.abs(wanted).max()
+
+
 PIPER_MISS = pytest.mark.xfail(
     reason="its flow amplifies rounding, so that ONNX Runtime's own settings differ by 1.3e-4",
     raises=AssertionError,
@@ -53,12 +63,12 @@ PIPER_MISS = pytest.mark.xfail(
     "name", [pytest.param(name, marks=[PIPER_MISS] * ("piper" in name)) for name in MODELS]
 )
 def test_results_agree(name):
-    cases = cases_of(FOLDER / name)
-    session = ulna.load(FOLDER / name)
-    for inputs, outputs in cases:
-        for got, wanted in zip(session.run(*inputs), outputs, strict=True):
-            assert got.shape == wanted.shape
-            assert np.abs(got - wanted).max() <= MODELS[name][0] * np.abs(wanted).max()
+    assert_results_agree(name)
+
+
+@pytest.mark.parametrize("name", ["keras_resnet50.onnx", "vit_b16_fp32.onnx", "minilm_fp32.onnx"])
+def test_results_agree_wholly_on_opencl(name):
+    assert_results_agree(name, backends=["opencl"], strict=True)
 
 
 def test_piper_agrees_with_the_source_on_one_phrase_and_with_the_reference_on_the_other():

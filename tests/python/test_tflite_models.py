@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import ulna
-from opencl_cases import marks_for, on_opencl
-from tflite_cases import FP32, HYBRID, SIXTEEN_BIT, LiteRT, assert_agrees, sessions
+from opencl_cases import marks_for
+from tflite_cases import FP32, HYBRID, SIXTEEN_BIT, LiteRT, assert_agrees, fallbacks, sessions
 from tflite_writer import pack, schema
 
 KERNEL_SETS = ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO")
@@ -154,7 +154,7 @@ def test_agrees_with_litert(test_data, name):
 )
 def test_agrees_with_litert_on_opencl(test_data, name):
     model, feeds, expected, steps = oracle(test_data / "models" / f"{name}.tflite")
-    session, on_cpu = on_opencl(name, model, feeds[0]), ulna.load(model)
+    session, on_cpu = ulna.load(model, backends=["opencl"], strict=True), ulna.load(model)
     for feed, wanted in zip(feeds[: CALLS if name in STATEFUL else REFERENCE_CALLS], expected, strict=False):
         outputs = session.run(*feed)
         assert_call_agrees(name, outputs, wanted, steps)
@@ -166,7 +166,7 @@ def test_agrees_with_litert_on_opencl(test_data, name):
 @pytest.mark.parametrize("name", ["blazeface_short_fp16", "deeplabv3_257_fp32"])
 def test_agrees_with_litert_on_opencl_in_fp16(test_data, name):
     model, feeds, expected, _ = oracle(test_data / "models" / f"{name}.tflite")
-    session = on_opencl(name, model, feeds[0], precision="fp16")
+    session = ulna.load(model, backends=["opencl"], strict=True, precision="fp16")
     for actual, wanted in zip(session.run(*feeds[0]), expected[0], strict=True):
         assert_agrees(actual, wanted, SIXTEEN_BIT)
 
@@ -221,6 +221,20 @@ def test_confident_detections_match(test_data):
             assert scores[0] > 0.6
             for box, label in zip(boxes[scores > 0.6], classes, strict=False):
                 assert max(overlap(box, found) for found in found_boxes[found_classes == label]) > 0.9
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("name", "elsewhere"),
+    [("ssd_mobilenet_v1_coco_uint8", {"TFLite_Detection_PostProcess"}), ("movenet_lightning_int8", set())],
+)
+def test_decoding_on_opencl_gives_what_it_does_on_the_cpu(test_data, name, elsewhere):
+    path = test_data / "models" / f"{name}.tflite"
+    feed = inputs_for(path, path.parent)[0]
+    session = ulna.load(path, backends=["opencl"])
+    assert fallbacks(session, feed) == elsewhere
+    for actual, wanted in zip(session.run(*feed), ulna.load(path).run(*feed), strict=True):
+        assert_agrees(actual, wanted, FP32)
 
 
 def test_pose_decoding_matches_given_the_same_heat_maps(test_data):

@@ -5,7 +5,7 @@ import pytest
 from onnx_cases import assert_agrees, floats, oracle, rng, steps
 
 import ulna
-from opencl_cases import marks_for, on_opencl
+from opencl_cases import marks_for
 
 
 def image(*shape, dtype=np.float32):
@@ -29,8 +29,8 @@ def on_each_backend(*names):
     return pytest.mark.parametrize(("name", "backend"), on_host + on_device)
 
 
-def load(path, backend, inputs):
-    return on_opencl(path.stem, path, inputs) if backend == "opencl" else ulna.load(path, backends=[backend])
+def load(path, backend):
+    return ulna.load(path, backends=[backend], strict=backend != "cpu")
 
 
 @on_each_backend(*MODELS)
@@ -38,7 +38,7 @@ def test_model_agrees_with_onnx_runtime(test_data, name, backend):
     path = test_data / "models" / f"{name}.onnx"
     make_calls, most_transposes = MODELS[name]
     calls = make_calls()
-    ours, theirs = load(path, backend, calls[0]), oracle(path)
+    ours, theirs = load(path, backend), oracle(path)
     for inputs in calls:
         feeds = dict(zip([port.name for port in ours.inputs], inputs, strict=True))
         for got, wanted in zip(ours.run(feeds), theirs.run(None, feeds), strict=True):
@@ -51,7 +51,7 @@ def test_model_agrees_with_onnx_runtime(test_data, name, backend):
 @on_each_backend("silero_vad")
 def test_silero_agrees_over_calls_at_both_rates(test_data, name, backend):
     path = test_data / "models" / f"{name}.onnx"
-    ours, theirs = load(path, backend, [floats(1, 576), floats(2, 1, 128), np.array(16000)]), oracle(path)
+    ours, theirs = load(path, backend), oracle(path)
     for rate, samples, batch in [(16000, 576, 1), (8000, 288, 1), (16000, 576, 3)]:
         our_state = their_state = np.zeros((2, batch, 128), np.float32)
         for _ in range(20):
