@@ -68,7 +68,10 @@ void store_products(std::vector<double> sums, Tensors in, const Bounds& bounds, 
 }
 
 void store_products(Ints sums, Tensors in, const Bounds& bounds, const Tensor& out) {
-  add_bias(sums, read<std::int64_t>(in[2]));
+  Ints bias = read<std::int64_t>(in[2]);
+  // That leaves room for any sum.
+  for (std::int64_t& term : bias) term = std::clamp(term, INT64_MIN / 2, INT64_MAX / 2);
+  add_bias(sums, bias);
   const std::vector<float> multipliers =
       product_multipliers(in[0].type(), in[1].type(), out.type(), out.shape()[-1]);
   if (out.quantization()) {

@@ -1,17 +1,19 @@
-if(NOT ULNA_FUZZ)
-  add_library(ulna_fuzz_replay OBJECT replay.cpp)
+# A target is driven by libFuzzer, or in other builds by a list of files.
+add_library(ulna_fuzz_mutator OBJECT EXCLUDE_FROM_ALL mutator.cpp)
+target_link_libraries(ulna_fuzz_mutator PRIVATE ulna_internal INTERFACE -fsanitize=fuzzer)
+add_library(ulna_fuzz_replay OBJECT EXCLUDE_FROM_ALL replay.cpp)
+set(driver ulna_fuzz_replay)
+if(ULNA_FUZZ)
+  set(driver ulna_fuzz_mutator)
 endif()
 
-function(ulna_add_fuzz_target format source)
-  add_executable(ulna_fuzz_${format} ${source})
+foreach(format tflite onnx armnn)
+  add_executable(ulna_fuzz_${format} model.cpp)
   string(REPLACE armnn arm namespace ${format})
   target_compile_definitions(ulna_fuzz_${format} PRIVATE ULNA_FUZZ_FORMAT=${namespace}
                              ULNA_FUZZ_HEADER="formats/${format}/${format}.h")
-  target_link_libraries(ulna_fuzz_${format} PRIVATE ulna::ulna ulna_internal
-                        $<IF:$<BOOL:${ULNA_FUZZ}>,-fsanitize=fuzzer,ulna_fuzz_replay>)
-endfunction()
-
-foreach(format tflite onnx armnn)
-  ulna_add_fuzz_target(${format} model.cpp)
+  target_link_libraries(ulna_fuzz_${format} PRIVATE ulna::ulna ulna_internal ${driver})
 endforeach()
-ulna_add_fuzz_target(npy npy.cpp)
+
+add_executable(ulna_fuzz_npy npy.cpp)
+target_link_libraries(ulna_fuzz_npy PRIVATE ulna::ulna ulna_internal ${driver})
