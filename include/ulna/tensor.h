@@ -24,7 +24,7 @@ constexpr DType dtype_of() {
 
 struct Internals;
 
-/// A dense, row-major array, in host memory unless "ulna/opencl.h" made it. Copies of a Tensor share its elements.
+/// A dense, row-major array, in host memory unless "ulna/opencl.h" made it. Copies share their elements.
 class Tensor {
  public:
   /// No tensor at all; false in a condition.

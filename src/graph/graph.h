@@ -35,8 +35,8 @@ struct Node {
   std::string label() const;
 };
 
-/// In a graph made for one set of input shapes: what is otherwise for another. It is a hint, by which a backend
-/// that generates code knows what not to build into it.
+/// In a graph made for one set of input shapes: what is otherwise for another. It is a hint, by which a
+/// backend that generates code knows what not to build into it.
 struct Variation {
   /// A bit for each axis.
   std::uint8_t axes = 0;

@@ -1,5 +1,6 @@
 #include "backends/opencl/device.h"
 #include "backends/opencl/opencl.h"
+#include "core/dtype.h"
 #include "graph/internals.h"
 #include "runtime/session_impl.h"
 #include "runtime/transfer.h"

@@ -38,8 +38,8 @@ TEST(Arena, AChainNeedsRoomForTwo) {
 
 TEST(Arena, ACrowdLeavesItsRoomInOnePiece) {
   constexpr std::size_t count = 50'000;
-  std::vector<Lifetime> buffers;
-  for (std::size_t step = 0; step < count; ++step) buffers.push_back({64, step, count + step * 7 % 10});
+  std::vector<Lifetime> buffers(count);
+  for (std::size_t step = 0; step < count; ++step) buffers[step] = {64, step, count + step * 7 % 10};
   buffers.push_back({64 * count, 2 * count, 2 * count});
   EXPECT_EQ(backend::plan_arena(buffers).size, 64 * count);
 }

@@ -6,7 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx_cases import assert_agrees, oracle
 
 import ulna
 from ulna import _native
@@ -54,7 +56,7 @@ def assert_results_agree(name, **options):
 
 
 PIPER_MISS = pytest.mark.xfail(
-    reason="its flow amplifies rounding, so that ONNX Runtime's own settings differ by 1.3e-4",
+    reason="its decoder amplifies rounding, so that ONNX Runtime's own settings differ by 1.3e-4",
     raises=AssertionError,
 )
 
@@ -71,13 +73,17 @@ def test_results_agree_wholly_on_opencl(name):
     assert_results_agree(name, backends=["opencl"], strict=True)
 
 
-def test_piper_agrees_with_the_source_on_one_phrase_and_with_the_reference_on_the_other():
-    file = FOLDER / "piper_ljspeech.onnx"
-    (hard, _), (easy, (easy_wanted,)) = cases_of(file)
-    (hard_wanted,) = ulna.load(file, backends=["reference"]).run(*hard)
-    for inputs, wanted in [(easy, easy_wanted), (hard, hard_wanted)]:
-        (got,) = ulna.load(file).run(*inputs)
-        assert np.abs(got - wanted).max() <= 1e-4 * np.abs(wanted).max()
+def test_piper_agrees_before_its_decoder_and_so_does_the_decoder_alone():
+    file, inner = FOLDER / "piper_ljspeech.onnx", "/dec/conv_pre/Conv_output_0"
+    model = onnx.load(file)
+    model.graph.output.append(onnx.helper.make_tensor_value_info(inner, onnx.TensorProto.FLOAT, [None] * 3))
+    source = oracle(model.SerializeToString())
+    decoder = onnx.utils.Extractor(model).extract_model([inner], ["output"]).SerializeToString()
+    for inputs, _ in cases_of(file):
+        feeds = {port.name: array for port, array in zip(source.get_inputs(), inputs, strict=True)}
+        speech, latent = source.run(["output", inner], feeds)
+        assert_agrees(ulna.load(file, outputs=[inner]).run(feeds)[0], latent)
+        assert_agrees(ulna.load(decoder).run(latent)[0], speech)
 
 
 @pytest.mark.parametrize("name", [name for name, (_, operators) in MODELS.items() if operators])

@@ -235,7 +235,7 @@ void exit_from_a_callback() {
     queued.wait();
     std::exit(7);
   });
-  const Future behind = session.run_async({scalar(1)});
+  session.run_async({scalar(1)});
   queued.count_down();
   std::this_thread::sleep_for(60s);
   std::abort();

@@ -10,16 +10,16 @@
 
 namespace ulna::opencl {
 
-#define ULNA_OPENCL_CALLS(X)                                                                         \
-  X(BuildProgram)                                                                                    \
-  X(CreateBuffer)                                                                                    \
-  X(CreateCommandQueue) X(CreateContext) X(CreateKernel) X(CreateProgramWithBinary)                  \
-      X(CreateProgramWithSource) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) X(EnqueueWriteBuffer)  \
-          X(Finish) X(GetCommandQueueInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(GetEventProfilingInfo) \
-              X(GetKernelWorkGroupInfo) X(GetMemObjectInfo) X(GetPlatformIDs) X(GetProgramBuildInfo) \
-                  X(GetProgramInfo) X(ReleaseCommandQueue) X(ReleaseContext) X(ReleaseEvent)         \
-                      X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram) X(RetainCommandQueue)   \
-                          X(RetainContext) X(RetainMemObject) X(SetKernelArg)
+// clang-format off
+#define ULNA_OPENCL_CALLS(X)                                                                                \
+  X(BuildProgram) X(CreateBuffer) X(CreateCommandQueue) X(CreateContext) X(CreateKernel)                    \
+  X(CreateProgramWithBinary) X(CreateProgramWithSource) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer)        \
+  X(EnqueueWriteBuffer) X(Finish) X(GetCommandQueueInfo) X(GetDeviceIDs) X(GetDeviceInfo)                   \
+  X(GetEventProfilingInfo) X(GetKernelWorkGroupInfo) X(GetMemObjectInfo) X(GetPlatformIDs)                  \
+  X(GetProgramBuildInfo) X(GetProgramInfo) X(ReleaseCommandQueue) X(ReleaseContext) X(ReleaseEvent)         \
+  X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram) X(RetainCommandQueue) X(RetainContext)             \
+  X(RetainMemObject) X(SetKernelArg)
+// clang-format on
 
 struct Api {
 #define ULNA_DECLARE_CALL(name) decltype(&cl##name) name;  // NOLINT(bugprone-macro-parentheses)
@@ -65,8 +65,8 @@ T query(Function function, Arguments... arguments) {
     check(function(arguments..., size, value.data(), nullptr), "query the driver");
     value.erase(value.find_last_not_of(std::string_view(" \n\0", 3)) + 1);
   } else {
-    // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion): T may be a
-    // handle.
+    // T may be a handle.
+    // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion)
     check(function(arguments..., sizeof value, &value, nullptr), "query the driver");
   }
   return value;

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include <algorithm>
+#include <mutex>
 #include "core/error.h"
 
 namespace ulna::opencl {

@@ -183,8 +183,8 @@ bool Call::fits(const Device& device) const {
 void Call::bind(const Executor& executor, std::span<const Address> addresses) const {
   cl_uint index = 0;
   const auto set = [&](auto value) {
-    // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion): it may be
-    // a handle.
+    // It may be a handle.
+    // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion)
     check(cl().SetKernelArg(kernel_.get(), index++, sizeof value, &value), "set a kernel's argument");
   };
   for (const Argument& argument : arguments_) {

@@ -116,7 +116,7 @@ Lanes Expression::load(const std::variant<Place, Constant>& memory, DType dtype,
   if (is_float(dtype)) return lanes;
   for (std::string& lane : lanes)
     lane = let(scalar_type(dtype),
-               dtype == DType::boolean ? lane + " != 0" : text("{} - {}", lane, number(zero_point)));
+               dtype == DType::boolean ? text("{} != 0", lane) : text("{} - {}", lane, number(zero_point)));
   return lanes;
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include <cmath>
 #include "backends/opencl/programs.h"
 
 namespace ulna::opencl {

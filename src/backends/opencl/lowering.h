@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "backends/opencl/kernel.h"
+#include "core/dtype.h"
 #include "ulna/options.h"
 
 namespace ulna::opencl {

@@ -1,6 +1,7 @@
 // The GPU backend: OpenCL 1.2, with a kernel generated for each fused group of nodes.
 #pragma once
 
+#include <functional>
 #include "backend/backend.h"
 
 namespace ulna::opencl {

@@ -1,3 +1,4 @@
+#include <numeric>
 #include "backends/opencl/passes.h"
 #include "backends/opencl/rules/recurrent.h"
 #include "graph/copier.h"

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <mutex>
 #include "backends/opencl/templates.h"
 #include "core/arithmetic.h"
 #include "core/cpus.h"

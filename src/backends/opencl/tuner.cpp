@@ -1,6 +1,7 @@
 #include "backends/opencl/tuner.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 namespace ulna::opencl {

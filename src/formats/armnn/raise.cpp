@@ -450,6 +450,7 @@ class Raiser {
 
   void raise(const ops::Concat& concat) {
     std::vector<TensorShape> shapes;
+    shapes.reserve(node_->inputs.size());
     for (const ir::ValueId input : node_->inputs) shapes.push_back(tensor_shape_of(graph_.type(input).shape));
     add(LayerType::Concat, CreateDescriptorForConcatenation(shapes.begin(), shapes.end(),
                                                             resolve_axis(concat.axis, type().shape.rank())));

@@ -18,8 +18,8 @@ namespace {
 
 using Floats = std::vector<float>;
 
-const Options on_device{.backends = {"opencl"}, .strict = true};
-const Options in_halves{.backends = {"opencl"}, .precision = Precision::fp16, .strict = true};
+Options on_device() { return {.backends = {"opencl"}, .strict = true}; }
+Options in_halves() { return {.backends = {"opencl"}, .precision = Precision::fp16, .strict = true}; }
 
 Floats floats(const Tensor& tensor) { return read<float>(tensor); }
 Tensor filled(const Shape& shape, float value) { return {shape, Floats(shape.elements(), value)}; }
@@ -32,8 +32,8 @@ Graph dense_layer(const std::string& name = "x") {
                                 graph.constant({{3}, Floats{1, 1, 1}})));
   return graph;
 }
-const Tensor dense_input({2, 2}, Floats{1, 0, 0, -1});
-const Floats dense_output{2, 3, 0, 0, 0, 7};
+Tensor dense_input() { return {{2, 2}, Floats{1, 0, 0, -1}}; }
+Floats dense_output() { return {2, 3, 0, 0, 0, 7}; }
 
 /// Counts what the log says was given to the driver's compiler, and what was timed.
 struct Work {
@@ -50,9 +50,9 @@ struct Work {
 };
 
 TEST(OpenClBackend, FusesALayerIntoOneKernelAndTimesIt) {
-  const Session session(dense_layer(), on_device);
-  EXPECT_EQ(floats(session.run({dense_input})[0]), dense_output);
-  const std::vector steps = unstable::profile(session, {&dense_input, 1}, 1).steps;
+  const Session session(dense_layer(), on_device());
+  EXPECT_EQ(floats(session.run({dense_input()})[0]), dense_output());
+  const std::vector steps = unstable::profile(session, std::array{dense_input()}, 1).steps;
   ASSERT_EQ(steps.size(), 3);
   EXPECT_EQ(steps[0].kernel, "upload");
   EXPECT_TRUE(steps[1].kernel.starts_with("product"));
@@ -68,7 +68,7 @@ TEST(OpenClBackend, TakesOpenDimensionsAsArguments) {
       conv(x, graph.constant(random.tensor({DType::f32, {8, 3, 3, 4}})), {}, {.pad_before = {1, 1}});
   graph.output("y", softmax(mean(max_pool(features, {2, 2}), {1, 2})));
   Work work;
-  const Session session(graph, work.counted(on_device));
+  const Session session(graph, work.counted(on_device()));
   const Session reference(graph, {.backends = {"reference"}});
   for (const auto& [height, width] : {std::pair(20, 21), std::pair(21, 20), std::pair(19, 22)}) {
     const Tensor image = random.tensor({DType::f32, {1, height, width, 4}});
@@ -80,13 +80,13 @@ TEST(OpenClBackend, TakesOpenDimensionsAsArguments) {
 TEST(OpenClBackend, KeepsTuningsAndProgramsOnDisk) {
   const TemporaryCache cache;
   Work work;
-  Options options = work.counted(on_device);
+  Options options = work.counted(on_device());
   std::vector<std::pair<int, int>> progress;
   options.opencl = {Tuning::quick, [&](int done, int total) { progress.emplace_back(done, total); }};
   const auto kernel_used = [&] {
     const Session session(dense_layer(), options);
-    EXPECT_EQ(floats(session.run({dense_input})[0]), dense_output);
-    return unstable::plan(session, {&dense_input, 1}).steps[1].kernel;
+    EXPECT_EQ(floats(session.run({dense_input()})[0]), dense_output());
+    return unstable::plan(session, std::array{dense_input()}).steps[1].kernel;
   };
   const std::string tuned = kernel_used();
   EXPECT_GT(work.timed, 1);
@@ -110,8 +110,8 @@ TEST(OpenClBackend, KeepsAModelsNamesOutOfItsKernels) {
   Work work;
   for (const char* name : {"x", "*/ \"; }\n#error "}) {
     work = {};
-    EXPECT_EQ(floats(Session(dense_layer(name), work.counted(in_halves)).run({dense_input})[0]),
-              dense_output);
+    EXPECT_EQ(floats(Session(dense_layer(name), work.counted(in_halves())).run({dense_input()})[0]),
+              dense_output());
   }
   EXPECT_EQ(work.compiled, 0);
 }
@@ -120,13 +120,13 @@ TEST(OpenClBackend, PassesTensorsBetweenSessionsOnTheDevice) {
   Graph doubling;
   const Value x = doubling.input("x", DType::f32, {2, 3});
   doubling.output("y", x + x);
-  const Session first(dense_layer(), on_device);
-  const Session second(doubling, on_device);
-  const std::vector input{opencl::upload(dense_input, opencl::queue_of(first))};
+  const Session first(dense_layer(), on_device());
+  const Session second(doubling, on_device());
+  const std::vector input{opencl::upload(dense_input(), opencl::queue_of(first))};
   const std::vector middle{opencl::upload(filled({2, 3}, -1), opencl::queue_of(first))};
   first.run(input, middle);
   EXPECT_EQ(floats(second.run(middle)[0]), (Floats{4, 6, 0, 0, 0, 14}));
-  EXPECT_EQ(floats(opencl::download(middle[0])), dense_output);
+  EXPECT_EQ(floats(opencl::download(middle[0])), dense_output());
   // Other backends are given a copy.
   EXPECT_EQ(floats(Session(doubling).run(middle)[0]), (Floats{4, 6, 0, 0, 0, 14}));
   EXPECT_TRUE(holds(error_of([&] { second.run(middle, middle); }, ErrorKind::invalid_argument), "overlap"));
@@ -139,27 +139,27 @@ TEST(OpenClBackend, RunsInTheCallersContextAndBuffers) {
   const auto queue = opencl::create("test", cl().CreateCommandQueue, context.get(), device, 0);
   const auto x = opencl::create("test", cl().CreateBuffer, context.get(), CL_MEM_READ_ONLY, 16, nullptr);
   const auto y = opencl::create("test", cl().CreateBuffer, context.get(), CL_MEM_READ_WRITE, 24, nullptr);
-  Options options = on_device;
+  Options options = on_device();
   options.opencl.queue = queue.get();
   const Session session(dense_layer(), options);
   const std::vector inputs{opencl::borrow({DType::f32, {2, 2}}, x.get(), queue.get())};
   const std::vector outputs{opencl::borrow({DType::f32, {2, 3}}, y.get(), queue.get())};
 
-  cl().EnqueueWriteBuffer(queue.get(), x.get(), CL_FALSE, 0, 16, dense_input.bytes().data(), 0, nullptr,
+  cl().EnqueueWriteBuffer(queue.get(), x.get(), CL_FALSE, 0, 16, dense_input().bytes().data(), 0, nullptr,
                           nullptr);
   session.run(inputs, outputs);
   Floats result(6);
   cl().EnqueueReadBuffer(queue.get(), y.get(), CL_TRUE, 0, 24, result.data(), 0, nullptr, nullptr);
-  EXPECT_EQ(result, dense_output);
+  EXPECT_EQ(result, dense_output());
   // A session in another context goes by way of the host.
-  EXPECT_EQ(floats(Session(dense_layer(), on_device).run(inputs)[0]), dense_output);
+  EXPECT_EQ(floats(Session(dense_layer(), on_device()).run(inputs)[0]), dense_output());
   EXPECT_TRUE(holds(
       error_of([&] { opencl::borrow({DType::f32, {5}}, x.get(), queue.get()); }, ErrorKind::invalid_argument),
       "takes 20 bytes, but the buffer has 16"));
 }
 
 TEST(OpenClBackend, ServesManyThreads) {
-  const Session session(dense_layer(), on_device);
+  const Session session(dense_layer(), on_device());
   std::vector<std::jthread> threads;
   for (const float x : {1.0F, 2.0F, 3.0F, 4.0F}) {
     threads.emplace_back([&session, x] {
@@ -197,10 +197,12 @@ TEST(OpenClBackend, FallsBackWhenTheDeviceHasTooLittleMemory) {
 TEST(OpenClBackend, NamesADeviceThatIsNotThere) {
   const std::string name = text("opencl:{}", opencl::device_names().size());
   const Session session(dense_layer(), {.backends = {name}});
-  EXPECT_EQ(floats(session.run({dense_input})[0]), dense_output);
-  EXPECT_TRUE(holds(unstable::plan(session, {&dense_input, 1}).steps[0].fallback_reason, "there are only"));
-  EXPECT_EQ(floats(Session(dense_layer(), {.backends = {"opencl:0"}, .strict = true}).run({dense_input})[0]),
-            dense_output);
+  EXPECT_EQ(floats(session.run({dense_input()})[0]), dense_output());
+  EXPECT_TRUE(
+      holds(unstable::plan(session, std::array{dense_input()}).steps[0].fallback_reason, "there are only"));
+  EXPECT_EQ(
+      floats(Session(dense_layer(), {.backends = {"opencl:0"}, .strict = true}).run({dense_input()})[0]),
+      dense_output());
   error_of([] { Session(dense_layer(), {.backends = {"opencl:first"}}); }, ErrorKind::invalid_argument);
 }
 
@@ -229,7 +231,7 @@ TEST(OpenClBackend, ChecksIndicesFromData) {
   const Value indices = graph.input("indices", DType::i32, {1});
   graph.output("y",
                Internals::wrap(table, emit(ops::Gather{}, {Internals::ref(table), Internals::ref(indices)})));
-  const Session session(graph, on_device);
+  const Session session(graph, on_device());
   const auto pick = [&](std::int32_t index) {
     return floats(session.run({Tensor({3}, Floats{4, 5, 6}), Tensor({1}, std::vector{index})})[0]);
   };
@@ -250,7 +252,7 @@ TEST(OpenClHalves, KeepASquareInFloatsAndSaySo) {
   Graph graph;
   const Value x = rounded(graph, graph.input("x", DType::f32, {1, 64}));
   graph.output("y", mean(x * x, {1}));
-  const Session session(graph, in_halves);
+  const Session session(graph, in_halves());
   const Tensor input = filled({1, 64}, 300);
   EXPECT_EQ(floats(session.run({input})[0]), Floats{90'000});
   EXPECT_TRUE(holds(join(unstable::plan(session, {&input, 1}).notes),
@@ -262,7 +264,7 @@ TEST(OpenClHalves, KeepConstantsThatAreOutOfRangeInFloats) {
     Graph graph;
     const Value x = rounded(graph, graph.input("x", DType::f32, {1, 8}));
     graph.output("y", rounded(graph, matmul(x, graph.constant(filled({8, 8}, weight)))));
-    const Session session(graph, in_halves);
+    const Session session(graph, in_halves());
     const Tensor input = filled({1, 8}, 1);
     EXPECT_FLOAT_EQ(floats(session.run({input})[0])[0], 8 * weight);
     EXPECT_TRUE(
@@ -274,7 +276,7 @@ TEST(OpenClHalves, ReportAnOverflowThatCouldNotBeForeseen) {
   Graph graph;
   const Value x = graph.input("x", DType::f32, {1, 8});
   graph.output("y", rounded(graph, relu(matmul(x, graph.constant(filled({8, 8}, 100))))));
-  const Session session(graph, in_halves);
+  const Session session(graph, in_halves());
   const std::string message =
       error_of([&] { session.run({filled({1, 8}, 100)}); }, ErrorKind::invalid_argument);
   EXPECT_TRUE(holds(message, "MatMul") && holds(message, "too large for fp16")) << message;
@@ -294,7 +296,7 @@ TEST(OpenClHalves, GiveTanhAndGeluTheirLimitsOnEveryFiniteValue) {
   graph.output("tanh", tanh(x));
   graph.output("gelu",
                Internals::wrap(x, emit(ops::Unary{ops::UnaryFunction::gelu_tanh}, {Internals::ref(x)})));
-  const std::vector<Tensor> outputs = Session(graph, in_halves).run({halves});
+  const std::vector<Tensor> outputs = Session(graph, in_halves()).run({halves});
   const std::vector<double> tanhs = read<double>(outputs[0]);
   const std::vector<double> gelus = read<double>(outputs[1]);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -312,7 +314,7 @@ TEST(OpenClHalves, NeedNoScratchForALargeConvolution) {
   graph.output(
       "y", conv(graph.input("x", DType::f32, image.shape()), graph.constant(filled({256, 3, 3, 256}, 1)), {},
                 {.pad_before = {1, 1}, .pad_after = {1, 1}}));
-  EXPECT_EQ(unstable::plan(Session(graph, in_halves), {&image, 1}).device_workspace_bytes,
+  EXPECT_EQ(unstable::plan(Session(graph, in_halves()), {&image, 1}).device_workspace_bytes,
             2 * image.bytes().size());
 }
 

@@ -1,4 +1,5 @@
 // The formulas of the elementwise operators.
+#include <numeric>
 #include "backends/opencl/expression.h"
 #include "core/memory.h"
 #include "ops/binary.h"
@@ -215,9 +216,9 @@ std::string integer_division(Expression& code, const ir::Node& node, const std::
   // Dividing by -1 is the one division that can overflow.
   const std::string_view scalar = scalar_type(dtype);
   const std::string divisor = code.let(scalar, fill("$b == 0 || $b == -1 ? 1 : $b", a, b));
-  const std::string quotient =
+  std::string quotient =
       code.let(scalar, text("{} == -1 ? -{} : {} / {}", b, as_unsigned(a, dtype), a, divisor));
-  const std::string rest = code.let(scalar, text("{} % {}", a, divisor));
+  std::string rest = code.let(scalar, text("{} % {}", a, divisor));
   const std::string rounded_up = fill("($a != 0 && ($a < 0) != ($b < 0))", rest, b);
   switch (node.op.as<ops::Binary>()->function) {
     case BinaryFunction::floor_divide: return text("{} - {}", quotient, rounded_up);

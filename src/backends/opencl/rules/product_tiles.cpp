@@ -1,6 +1,7 @@
 #include "backends/opencl/rules/product_tiles.h"
 
 #include <bit>
+#include <cmath>
 
 namespace ulna::opencl {
 namespace {

@@ -166,7 +166,7 @@ Sums::Sums(Lowering& lowering, const ir::Node& node, std::int64_t depth, const o
   const std::string_view bytes(reinterpret_cast<const char*>(multipliers.data()),
                                std::span(multipliers).size_bytes());
   const Tensor& source = lowering.graph.value(node.inputs[1]).constant;
-  const Tensor tensor({channels}, multipliers);
+  Tensor tensor({channels}, multipliers);
   multipliers_ = {source ? lowering.shared({&source, 1}, bytes, tensor.type(), [&] { return tensor; })
                          : lowering.upload(tensor),
                   DType::f32};
