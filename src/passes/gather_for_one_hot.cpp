@@ -6,6 +6,7 @@
 #include "ops/gather.h"
 #include "ops/matmul.h"
 #include "ops/reshape.h"
+#include "ops/view.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 
@@ -17,6 +18,13 @@ bool counts_up_to(Ref value, std::int64_t count) {
   const bool is_list = value.is_constant() && value.rank() > 0 && value.shape()[-1] == count &&
                        value.shape().elements() == count;
   return is_list && std::ranges::equal(*value.integers(), std::views::iota(std::int64_t{0}, count));
+}
+
+/// Where shapes are open, no earlier rule can drop a broadcast that the comparison would do anyway.
+bool repeats_along_last_axis(Ref value) {
+  if (made_by<ops::Broadcast>(value) == nullptr || !value.shape().has_rank()) return false;
+  const Shape& source = value.operand(0).shape();
+  return source.has_rank() && source.rank() > 0 && source[-1] == 1;
 }
 
 }  // namespace
@@ -31,11 +39,11 @@ Refs gather_for_one_hot(Match& match) {
   const auto* compare = match.absorb<ops::Compare>(hot);
   if (compare == nullptr || compare->relation != ops::Relation::equal) return {};
   const int side = hot.operand(0).is_constant() ? 1 : 0;
-  const Ref x = hot.operand(side);
+  Ref x = hot.operand(side);
   const std::int64_t count = weights.shape()[0];
   if ((x.dtype() != DType::i32 && x.dtype() != DType::i64) || x.quantization() ||
       !counts_up_to(hot.operand(1 - side), count) || !x.shape().has_rank() || x.rank() != hot.rank() ||
-      x.shape()[-1] != 1) {
+      (x.shape()[-1] != 1 && !repeats_along_last_axis(x))) {
     return {};
   }
   // Zero times an infinity would not be zero.
@@ -43,6 +51,7 @@ Refs gather_for_one_hot(Match& match) {
                            [](float weight) { return std::isfinite(weight); }))
     return {};
 
+  if (x.shape()[-1] != 1) x = ops::slice(x, -1, 0, 1);
   // An index that is out of range matches nothing, and so takes a further row of zeros.
   Ref table = ops::concat({weights, x.graph().constant(Tensor({DType::f32, {1, weights.shape()[1]}}))}, 0);
   if (match.in[2]) table = ops::add(table, ops::reshape(match.in[2], {-1}));

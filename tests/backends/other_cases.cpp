@@ -228,6 +228,11 @@ void views(RandomModel& model) {
       emit(ops::GatherND{}, {x, model.input({DType::i32, {3, model.between(1, x.rank())}}, -least, least)}));
 }
 
+void planes(RandomModel& model) {
+  const Shape shape{model.between(1, 2), model.between(2, 4), model.between(1, 3), model.between(1, 40)};
+  model.output(ops::transpose(model.input({DType::f32, shape}), {0, 2, 3, 1}));
+}
+
 /// Views of views, which a backend may compose and leave uncopied.
 void chained_views(RandomModel& model) {
   Ref x = input_of_any_type(model, {model.pick({1, 2, 4}), 6, model.pick({1, 3, 8}), 12});
@@ -305,6 +310,7 @@ constexpr std::array families{
     Family{"normalize", normalize, 20},
     Family{"resize", resize, 50},
     Family{"views", views, 80},
+    Family{"planes", planes, 25},
     Family{"chained views", chained_views, 300},
     Family{"pad", pad, 60},
     Family{"special values", special_values, 60},

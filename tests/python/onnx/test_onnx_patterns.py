@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx_cases import build, check, check_rewrite, compare, floats, rng
+from onnx_cases import build, check, check_rewrite, compare, floats, rng, steps
 
 import ulna
 
@@ -152,3 +152,12 @@ def test_a_cast_to_half_floats_still_rounds():
     model = build("h = Cast<to=10>(x) n = Neg(h) y = Cast<to=1>(n)", {"x": x})
     (y,) = ulna.load(model.SerializeToString()).run(x)
     np.testing.assert_array_equal(y, -x.astype(np.float16))
+
+
+def test_one_hot_rows_that_are_broadcast_to_an_open_shape_are_a_gather():
+    body = """s = Shape<end=2>(x) wide = Concat<axis=0>(s, four) all = Expand(x, wide)
+              hot = Equal(all, counts) rows = Cast<to=1>(hot) y = MatMul(rows, w)"""
+    feeds = [{"x": rng.integers(-2, 6, (batch, 30, 1))} for batch in (1, 3)]
+    model = build(body, feeds[0], {"four": [4], "counts": np.arange(4), "w": floats(4, 5)}, open_axes=(0,))
+    compare(model, *feeds)
+    assert "MatMul" not in steps(model, feeds[0])

@@ -92,9 +92,10 @@ struct FixedTaps {
       Value values[columns] = {};
       for_each_column([&](int column, Value value) { values[column] = value; });
       ULNA_UNROLL
-      for (int i = 0; i < taps * length; ++i)
-        sums[i % length] =
-            Kind::add(sums[i % length], values[i % length * stride + i / length], weights[i / length]);
+      for (int t = 0; t < taps; ++t) {
+        ULNA_UNROLL
+        for (int p = 0; p < length; ++p) sums[p] = Kind::add(sums[p], values[p * stride + t], weights[t]);
+      }
     } else {
       for_each_column([&](int column, Value value) {
         ULNA_UNROLL

@@ -26,8 +26,34 @@ ULNA_INLINE Size rows_with_room(Size rows, Size stride, Size size) {
   return stride == size ? rows + 1 - (vector_size + size - 1) / size : 0;
 }
 
+/// Vector `part` of the three that alternate between the lanes of a, b and c.
+template <int part, int... i>
+ULNA_INLINE F32 zip_three(F32 a, F32 b, F32 c, Indices<i...>) {
+  constexpr int first = part * lanes;
+  const F32 two = __builtin_shufflevector(a, b, ((first + i) / 3 + ((first + i) % 3 == 1 ? lanes : 0))...);
+  return __builtin_shufflevector(two, c, ((first + i) % 3 == 2 ? lanes + (first + i) / 3 : i)...);
+}
+
+/// A colour picture's planes, of which a square would be mostly empty.
+ULNA_INLINE void interleave_planes(const TransposeArgs& args) {
+  for (Size done = 0; done < args.columns; done += lanes) {
+    const Size column = smaller(done, args.columns - lanes);
+    const auto plane = [&](Size row) {
+      return load<F32>(at(args.input.data, row * args.input.stride + column * 4));
+    };
+    const F32 a = plane(0);
+    const F32 b = plane(1);
+    const F32 c = plane(2);
+    char* pixels = at(args.output.data, column * args.output.stride);
+    store(pixels, zip_three<0>(a, b, c, indices<lanes>()));
+    store(pixels + vector_size, zip_three<1>(a, b, c, indices<lanes>()));
+    store(pixels + Size{2} * vector_size, zip_three<2>(a, b, c, indices<lanes>()));
+  }
+}
+
 [[gnu::flatten]] void transpose(const TransposeArgs& shared) {
   const TransposeArgs args = shared;
+  if (args.rows == 3 && args.output.stride == 12 && args.columns >= lanes) return interleave_planes(args);
   // What a whole store leaves past a short row is overwritten by the next.
   const Size whole_loads = rows_with_room(args.rows, args.input.stride, args.columns * 4);
   const Size whole_stores = rows_with_room(args.columns, args.output.stride, args.rows * 4);

@@ -58,9 +58,9 @@ struct SumOfShorts : SumOfBytes {
   }
 };
 
-/// Pools `count` neighbouring pieces of one window together, which hides the latency of each total.
+/// Pools `count` pieces together, which hides the latency of each total.
 template <typename Kind, int count>
-ULNA_INLINE void pool_pieces(const PoolArgs& args, const char* input, char* output, Size size) {
+ULNA_INLINE void pool_pieces(const PoolArgs& args, Rows input, MutableRows output, Size size) {
   typename Kind::Total totals[count];
   ULNA_UNROLL
   for (auto& total : totals) total = Kind::nothing();
@@ -70,30 +70,43 @@ ULNA_INLINE void pool_pieces(const PoolArgs& args, const char* input, char* outp
     ULNA_UNROLL
     for (auto& total : row_totals) total = Kind::nothing();
     for (Size x = 0; x < args.taps; ++x) {
-      const char* tap = input + y * args.tap_row_stride + x * args.tap_stride;
+      const char* tap = at(input.data, y * args.tap_row_stride + x * args.tap_stride);
       ULNA_UNROLL
       for (Size i = 0; i < count; ++i)
-        row_totals[i] = Kind::add(row_totals[i], Kind::read(tap + i * Kind::piece, size));
+        row_totals[i] = Kind::add(row_totals[i], Kind::read(tap + i * input.stride, size));
     }
     ULNA_UNROLL
     for (Size i = 0; i < count; ++i) totals[i] = Kind::add(totals[i], row_totals[i]);
   }
   ULNA_UNROLL
-  for (Size i = 0; i < count; ++i) Kind::finish(totals[i], args, output + i * Kind::piece, size);
+  for (Size i = 0; i < count; ++i) Kind::finish(totals[i], args, at(output.data, i * output.stride), size);
 }
 
 template <typename Kind>
 void pool(const PoolArgs& shared) {
   const PoolArgs args = shared;
   const Size size = args.channels * Kind::element;
-  for (Size window = 0; window < args.windows; ++window) {
-    const char* input = at(args.input.data, window * args.input.stride);
-    char* output = at(args.output.data, window * args.output.stride);
-    Size done = 0;
-    for (; done + 4 * Kind::piece <= size; done += 4 * Kind::piece)
-      pool_pieces<Kind, 4>(args, input + done, output + done, Kind::piece);
-    for (; done < size; done += Kind::piece)
-      pool_pieces<Kind, 1>(args, input + done, output + done, smaller(size - done, Kind::piece));
+  const Size whole = size - size % (4 * Kind::piece);
+  const auto input = [&](Size window, Size done) {
+    return at(args.input.data, window * args.input.stride + done);
+  };
+  const auto output = [&](Size window, Size done) {
+    return at(args.output.data, window * args.output.stride + done);
+  };
+  for (Size window = 0; whole > 0 && window < args.windows; ++window) {
+    for (Size done = 0; done < whole; done += 4 * Kind::piece)
+      pool_pieces<Kind, 4>(args, {input(window, done), Kind::piece}, {output(window, done), Kind::piece},
+                           Kind::piece);
+  }
+  // Where a window has too few pieces left, they come from neighbouring windows.
+  for (Size done = whole; done < size; done += Kind::piece) {
+    const Size piece = smaller(size - done, Kind::piece);
+    Size window = 0;
+    for (; window + 4 <= args.windows; window += 4)
+      pool_pieces<Kind, 4>(args, {input(window, done), args.input.stride},
+                           {output(window, done), args.output.stride}, piece);
+    for (; window < args.windows; ++window)
+      pool_pieces<Kind, 1>(args, {input(window, done), 0}, {output(window, done), 0}, piece);
   }
 }
 
