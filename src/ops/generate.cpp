@@ -63,7 +63,9 @@ Ref iota(Ref count) {
 
 Ref one_hot(Ref indices, Ref depth, Ref on, Ref off, std::int64_t axis) {
   const Ref raised = unsqueeze(cast(indices, DType::i64), {axis});
-  Ints later_axes(axis < 0 ? -axis - 1 : raised.rank() - 1 - axis);
+  // An axis counted from the end needs no rank.
+  const int rank = axis < 0 ? Shape::max_rank : raised.rank();
+  Ints later_axes(rank - 1 - resolve_axis(axis, rank));
   std::iota(later_axes.begin(), later_axes.end(), 1);
   return select(compare(Relation::equal, raised, unsqueeze(iota(depth), later_axes)), on, off);
 }

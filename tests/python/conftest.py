@@ -24,9 +24,9 @@ def seeded(request):
 
 
 @pytest.fixture(autouse=True)
-def keeping_seeds(monkeypatch):
-    """Keeps the small models that a test loads from bytes, if ULNA_TEST_SEEDS names a folder for them."""
-    if "ULNA_TEST_SEEDS" not in os.environ:
+def keeping_seeds(monkeypatch, request):
+    """Keeps the small models that a test makes and loads as bytes, if ULNA_TEST_SEEDS names a folder."""
+    if "ULNA_TEST_SEEDS" not in os.environ or "test_data" in request.fixturenames:
         return
     load = ulna.load
 

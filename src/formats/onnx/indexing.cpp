@@ -7,7 +7,7 @@ namespace ulna::onnx {
 namespace {
 
 Results gather_node(Node& node) {
-  const std::int64_t axis = node.integer("axis", 0);
+  const std::int64_t axis = node.axis(0);
   const Ref x = node.in[0];
   // One dimension of a shape may be known though others are open.
   const auto* shape = ir::made_by<ShapeOf>(x);
@@ -27,13 +27,13 @@ Update update_of(Node& node) {
 }
 
 Results scatter_elements(Node& node) {
-  return node.graph.add_all(ScatterElements{node.integer("axis", 0), update_of(node)}, node.in);
+  return node.graph.add_all(ScatterElements{node.axis(0), update_of(node)}, node.in);
 }
 
 Results tensor_scatter(Node& node) {
   const Ref cache = node.in[0];
   const Ref update = node.in[1];
-  const std::int64_t axis = node.integer("axis", -2);
+  const std::int64_t axis = node.axis(-2);
   Ref positions = lay_along(iota(dimension(update, axis)), axis, cache.rank());
   if (node.in[2]) positions = positions + lay_along(node.in[2], 0, cache.rank());
   if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}}))
@@ -45,16 +45,16 @@ Results tensor_scatter(Node& node) {
 Ref along_axis_or_flat(Node& node) { return node.has("axis") ? node.in[0] : reshape(node.in[0], {-1}); }
 
 Results compress(Node& node) {
-  return gather(along_axis_or_flat(node), squeeze(non_zero(node.in[1]), {1}), node.integer("axis", 0));
+  return gather(along_axis_or_flat(node), squeeze(non_zero(node.in[1]), {1}), node.axis(0));
 }
 
 Results unique_node(Node& node) {
-  return unique(along_axis_or_flat(node), {node.integer("axis", 0), node.flag("sorted", true)});
+  return unique(along_axis_or_flat(node), {node.axis(0), node.flag("sorted", true)});
 }
 
 Results top_k(Node& node) {
   node.ignore({"sorted"});  // A sorted result suits either value.
-  return node.graph.add_all(TopK{node.integer("axis", -1), node.flag("largest", true)},
+  return node.graph.add_all(TopK{node.axis(-1), node.flag("largest", true)},
                             Refs{node.in[0], node.list("k", 1)});
 }
 
@@ -71,9 +71,7 @@ Converters indexing_converters() {
       {"Compress", compress},
       {"Gather", gather_node},
       {"GatherElements",
-       [](Node& node) -> Results {
-         return node.graph.add_all(GatherElements{node.integer("axis", 0)}, node.in);
-       }},
+       [](Node& node) -> Results { return node.graph.add_all(GatherElements{node.axis(0)}, node.in); }},
       {"GatherND",
        [](Node& node) -> Results {
          return node.graph.add_all(GatherND{node.integer("batch_dims", 0)}, node.in);

@@ -49,6 +49,12 @@ std::int64_t Node::integer(std::string_view name, std::optional<std::int64_t> ot
   return otherwise && !has(name) ? *otherwise : single(attribute(name).integers, name);
 }
 
+std::int64_t Node::axis(std::optional<std::int64_t> otherwise) {
+  const std::int64_t given = integer("axis", otherwise);
+  require(given >= -Shape::max_rank && given <= Shape::max_rank, "axis {} is out of range", given);
+  return given;
+}
+
 float Node::real(std::string_view name, std::optional<float> otherwise) {
   return otherwise && !has(name) ? *otherwise : static_cast<float>(single(attribute(name).reals, name));
 }

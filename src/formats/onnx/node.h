@@ -39,6 +39,8 @@ class Node {
   float real(std::string_view name, std::optional<float> otherwise = {});
   std::string_view string(std::string_view name, std::optional<std::string_view> otherwise = {});
   bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise ? 1 : 0) != 0; }
+  /// The attribute "axis", small enough to count with even where no rank is known to hold it against.
+  std::int64_t axis(std::optional<std::int64_t> otherwise = {});
   /// An absent list is empty.
   Ints integers(std::string_view name) { return attribute(name).integers; }
   std::vector<double> reals(std::string_view name) { return attribute(name).reals; }

@@ -59,7 +59,7 @@ template <bool centre>
 Results layer_norm(Node& node) {
   const DType statistics = node.type("stash_type", DType::f32);
   const Ref x = node.in[0];
-  const std::int64_t axis = node.integer("axis", -1);
+  const std::int64_t axis = node.axis(-1);
   const Normalize op{axis < 0 ? -std::max<std::int64_t>(axis, -Shape::max_rank - 1) : x.rank() - axis,
                      node.real("epsilon", 1e-5F), centre};
   const Ref y = cast(normalize(x, node.in[1], node.in[2], op), node.in[centre ? 0 : 1].dtype());
@@ -76,8 +76,7 @@ Results lp_norm(Node& node) {
   const Ref x = node.in[0];
   const std::int64_t p = node.integer("p", 2);
   require(p == 1 || p == 2, "p cannot be {}", p);
-  Ref norm =
-      reduce(ReduceFunction::sum, unary(p == 1 ? UF::abs : UF::square, x), {node.integer("axis", -1)}, true);
+  Ref norm = reduce(ReduceFunction::sum, unary(p == 1 ? UF::abs : UF::square, x), {node.axis(-1)}, true);
   if (p == 2) norm = unary(UF::sqrt, norm);
   return x / select(compare(Relation::equal, norm, 0), scalar_like(x, 1), norm);
 }

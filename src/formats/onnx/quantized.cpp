@@ -67,7 +67,7 @@ Ref quantized(Ref x, const Scaling& scaling, DType dtype) {
 }
 
 Scaling scaling_of(Node& node) {
-  return {node.in[1], node.in[2], node.integer("axis", 1), node.integer("block_size", 0)};
+  return {node.in[1], node.in[2], node.axis(1), node.integer("block_size", 0)};
 }
 
 Results quantize_linear(Node& node) {
@@ -218,7 +218,7 @@ Results linear_unary(Node& node, const ir::Op& op) {
 }
 
 Results linear_softmax(Node& node) {
-  const std::int64_t axis = node.integer("axis", -1);
+  const std::int64_t axis = node.axis(-1);
   require_supported(
       node.integer("opset") >= 13 || resolve_axis(axis, node.in[0].rank()) == node.in[0].rank() - 1,
       "a softmax over several axes");
@@ -237,7 +237,7 @@ Results linear_concat(Node& node) {
   Refs pieces;
   for (std::size_t first = 2; first < node.in.size(); first += 3) pieces.push_back(real_input(node, first));
   require(!pieces.empty(), "there is nothing to join");
-  return stored_output(node, concat(pieces, node.integer("axis")), 0, node.in[2]);
+  return stored_output(node, concat(pieces, node.axis()), 0, node.in[2]);
 }
 
 Results linear_where(Node& node) {

@@ -51,15 +51,14 @@ Results log_sum_exp(Node& node) {
 
 template <bool greatest>
 Results arg_extreme(Node& node) {
-  return emit(ArgExtreme{greatest, node.integer("axis", 0), node.flag("keepdims", true),
-                         node.flag("select_last_index")},
+  return emit(ArgExtreme{greatest, node.axis(0), node.flag("keepdims", true), node.flag("select_last_index")},
               {node.in[0]});
 }
 
 /// Before opset 13, softmax and its kin take all the axes from `axis` on as one.
 Ref along_softmax_axis(Node& node, FunctionRef<Ref(Ref, std::int64_t)> apply) {
   const Ref x = node.in[0];
-  const std::int64_t axis = node.integer("axis", node.opset < 13 ? 1 : -1);
+  const std::int64_t axis = node.axis(node.opset < 13 ? 1 : -1);
   if (node.opset >= 13 || axis == -1) return apply(x, axis);
   const int first = resolve_axis(axis, x.rank());
   if (sub_shape(x.shape(), first + 1, x.rank()).elements() == 1) return apply(x, axis);

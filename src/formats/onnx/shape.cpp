@@ -25,7 +25,7 @@ Results reshape_node(Node& node) {
 
 Results flatten(Node& node) {
   const Ref x = node.in[0];
-  const std::int64_t axis = node.integer("axis", 1);
+  const std::int64_t axis = node.axis(1);
   if (x.shape().has_rank() && axis != x.rank()) resolve_axis(axis, x.rank());
   const Ref columns = dimension_product(x, axis, Shape::max_rank);
   // These forms tell what can be told of the result's shape when that of x is open.
@@ -49,13 +49,13 @@ Results concat_node(Node& node) {
   Refs pieces;
   std::ranges::copy_if(node.in, std::back_inserter(pieces),
                        [](Ref piece) { return !piece.is_constant() || piece.shape() != Shape{0}; });
-  return concat(pieces.empty() ? Refs{node.in[0]} : pieces, node.integer("axis"));
+  return concat(pieces.empty() ? Refs{node.in[0]} : pieces, node.axis());
 }
 
 Results split(Node& node) {
   const auto pieces = static_cast<std::int64_t>(node.output_count());
   node.only("num_outputs", pieces);
-  return node.graph.add_all(Split{node.integer("axis", 0), pieces}, Refs{node.in[0], node.list("split", 1)});
+  return node.graph.add_all(Split{node.axis(0), pieces}, Refs{node.in[0], node.list("split", 1)});
 }
 
 Results slice_node(Node& node) {

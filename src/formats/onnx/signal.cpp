@@ -14,7 +14,7 @@ Results dft(Node& node) {
   const auto along = [&](std::int64_t axis) {
     return move_axis(emit(op, {move_axis(x, axis, -2), node.in[1]}), -2, axis);
   };
-  if (node.opset < 20) return along(node.integer("axis", 1));
+  if (node.opset < 20) return along(node.axis(1));
   const Ints axis = node.in[2] ? constant_integers(node.in[2], "axes") : Ints{-2};
   require(axis.size() == 1, "the axis cannot be {}", axis);
   return along(axis.front());

@@ -54,7 +54,7 @@ Results one_hot_node(Node& node) {
   const Ref indices = cast(node.in[0], DType::i64);
   const Ref depth = reshape(cast(node.in[1], DType::i64), {});
   return one_hot(select(compare(Relation::less, indices, 0), indices + depth, indices), depth,
-                 slice(node.in[2], 0, 1, 2), slice(node.in[2], 0, 0, 1), node.integer("axis", -1));
+                 slice(node.in[2], 0, 1, 2), slice(node.in[2], 0, 0, 1), node.axis(-1));
 }
 
 Ref random_numbers(Node& node, Distribution distribution, DType dtype, Ref shape) {

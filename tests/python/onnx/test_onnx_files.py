@@ -95,6 +95,15 @@ def test_an_invalid_node_is_named():
     assert raised.value.kind == "invalid_model"
 
 
+@pytest.mark.parametrize("axis", [-(2**40), 2**63 - 1])
+@pytest.mark.parametrize("call", ["Hardmax<axis={}>(x)", "OneHot<axis={}>(x, depth, values)"])
+def test_a_wild_axis_is_refused_where_no_rank_is_known(call, axis):
+    model = build(f"y = {call.format(axis)}", {"x": floats(2)}, {"depth": 3, "values": [0.0, 1.0]})
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    with pytest.raises(ulna.Error, match=f"axis {axis} is out of range"):
+        load(model)
+
+
 def test_an_opset_from_the_future_is_refused():
     with pytest.raises(ulna.Error, match="opset 99"):
         load(build("y = Neg(x)", {"x": floats(2)}, opset=99))
