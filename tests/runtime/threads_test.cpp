@@ -242,7 +242,6 @@ void exit_from_a_callback() {
 }
 
 TEST(Async, ACallbackMayEndTheProcessWhileRunsWaitBehindIt) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(exit_from_a_callback(), ::testing::ExitedWithCode(7), "");
 }
 
