@@ -145,8 +145,8 @@ TEST(OpenClBackend, RunsInTheCallersContextAndBuffers) {
   const std::vector inputs{opencl::borrow({DType::f32, {2, 2}}, x.get(), queue.get())};
   const std::vector outputs{opencl::borrow({DType::f32, {2, 3}}, y.get(), queue.get())};
 
-  cl().EnqueueWriteBuffer(queue.get(), x.get(), CL_FALSE, 0, 16, dense_input().bytes().data(), 0, nullptr,
-                          nullptr);
+  const Tensor input = dense_input();
+  cl().EnqueueWriteBuffer(queue.get(), x.get(), CL_FALSE, 0, 16, input.bytes().data(), 0, nullptr, nullptr);
   session.run(inputs, outputs);
   Floats result(6);
   cl().EnqueueReadBuffer(queue.get(), y.get(), CL_TRUE, 0, 24, result.data(), 0, nullptr, nullptr);
