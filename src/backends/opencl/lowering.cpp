@@ -28,6 +28,7 @@ Place Lowering::add_scratch(std::size_t size) {
 
 std::vector<std::size_t> Lowering::slot_sizes() const {
   std::vector<std::size_t> sizes;
+  sizes.reserve(storage.size() + scratch_sizes_.size());
   for (ir::ValueId value = 0; value < std::ssize(storage); ++value)
     sizes.push_back(storage[value].is_stored && !graph.value(value).constant ? stored_bytes(value) : 0);
   sizes.insert(sizes.end(), scratch_sizes_.begin(), scratch_sizes_.end());

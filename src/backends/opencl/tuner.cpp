@@ -95,6 +95,7 @@ Tile Tuner::tune(const Step& step, const Launch& first, std::span<const Address>
   std::vector<Launch> launches;
   std::ranges::transform(tiles, std::back_inserter(launches), step.generate);
   std::vector<std::string_view> sources;
+  sources.reserve(launches.size());
   for (const Launch& launch : launches) sources.emplace_back(launch.source);
   const std::vector<Built> built = executor_.programs.try_once(sources);
 

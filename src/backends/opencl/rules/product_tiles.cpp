@@ -178,6 +178,7 @@ std::vector<Tile> product_tiles(const Device& device, const ProductShape& exact)
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Tile>::first);
   std::vector<Tile> tiles;
+  tiles.reserve(ranked.size() + 1);
   for (const auto& [cycles, tile] : ranked) tiles.push_back(tile);
   // Any device can run this one.
   if (!shape.on_tensor_cores) tiles.push_back({Core::direct, 1, 4});
