@@ -196,7 +196,7 @@ def test_the_newest_opsets_agree_with_onnxs_evaluator(opset, node):
 def test_a_window_that_is_nearly_all_padding(backend):
     """Each window covers the whole image, and has 2^58 taps."""
     x, half = floats(1, 2, 3, 3), 1 << 28
-    sizes = f"kernel_shape=[{2 * half + 1}, {2 * half + 1}], pads=[{half}, {half}, {half}, {half}]"
+    sizes = f"kernel_shape=[{2 * half + 1}, {2 * half + 1}], pads=[{half}, {half + 128}, {half}, {half}]"
     model = build(f"y = MaxPool<{sizes}>(x)", {"x": x})
     (y,) = ulna.load(model.SerializeToString(), backends=[backend]).run(x)
-    np.testing.assert_array_equal(y, np.broadcast_to(x.max((2, 3), keepdims=True), x.shape))
+    np.testing.assert_array_equal(y, np.broadcast_to(x.max((2, 3), keepdims=True), (1, 2, 3, 131)))

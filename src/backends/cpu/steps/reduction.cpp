@@ -78,7 +78,9 @@ class PoolLayer final : public Layer {
   std::string kernel_name() const override { return pooler_.name(); }
   Size slices() const override { return 1; }
   Size cycles() const override {
-    return geometry.y.size * geometry.x.size * divide_up<Size>(geometry.input_pixel_size, 32);
+    // Taps on the padding cost nothing, and a file can ask for any number of them.
+    const auto taps = [](const ops::Slide& slide) { return std::min(slide.size, slide.input); };
+    return taps(geometry.y) * taps(geometry.x) * divide_up<Size>(geometry.input_pixel_size, 32);
   }
   Size weight_size() const override { return 0; }
   std::size_t scratch_size(Size) const override { return 0; }
