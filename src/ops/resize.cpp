@@ -152,7 +152,8 @@ Resampling resampling_of(const Resize& op, const Stretch& stretch, bool quantize
     if (!result.is_identity) {
       position = (op.fp32_positions ? fp32_position : source_position)(op.coordinates, stretch, position);
     }
-    if (op.coordinates == Coordinates::tf_crop_and_resize && (position < 0 || position > last)) {
+    const bool inside = position >= 0 && position <= last;  // A vast region overflows to NaN, which is not.
+    if (op.coordinates == Coordinates::tf_crop_and_resize && !inside) {
       result.outside.push_back(index);
       position = 0;
     }

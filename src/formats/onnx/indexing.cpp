@@ -11,13 +11,13 @@ Results gather_node(Node& node) {
   const Ref x = node.in[0];
   // One dimension of a shape may be known though others are open.
   const auto* shape = ir::made_by<ShapeOf>(x);
-  const std::optional<double> index = node.in[1].scalar();
-  if (shape != nullptr && index && shape->first == 0 && shape->last >= Shape::max_rank && axis == 0 &&
-      x.shape().is_static()) {
-    const Ref dim = dimension(x.operand(0), checked_index(static_cast<std::int64_t>(*index), x.shape()[0]));
-    return reshape_to(dim, node.in[1].shape());
+  const Ref index = node.in[1];
+  if (shape != nullptr && index.scalar() && shape->first == 0 && shape->last >= Shape::max_rank &&
+      axis == 0 && x.shape().is_static()) {
+    const Ref dim = dimension(x.operand(0), checked_index(index.integers()->front(), x.shape()[0]));
+    return reshape_to(dim, index.shape());
   }
-  return gather(x, node.in[1], axis);
+  return gather(x, index, axis);
 }
 
 Update update_of(Node& node) {

@@ -153,6 +153,23 @@ def test_an_index_out_of_range_is_an_error(node, index):
     compare(model, inputs)
 
 
+@pytest.mark.parametrize("index", [2, 2**53 + 1, 2**63 - 1, -(2**63)])
+def test_a_dimension_out_of_range_is_an_error(index):
+    model = build("s = Shape(x) y = Gather(s, i)", {"x": floats(4, 4)}, {"i": index}, open_axes=[0])
+    with pytest.raises(ulna.Error, match=f"index {index} is out of range"):
+        ulna.load(model.SerializeToString())
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_a_region_too_wide_for_a_double_lies_outside_the_image(backend):
+    x = floats(1, 1, 3, 3)
+    constants = {"region": np.array([0, 0, 0, -1e308, 1, 1, 1, 1e308]), "sizes": [1, 1, 3, 4]}
+    options = 'coordinate_transformation_mode="tf_crop_and_resize", extrapolation_value=7.0'
+    model = build(f'y = Resize<{options}>(x, region, "", sizes)', {"x": x}, constants)
+    (y,) = ulna.load(model.SerializeToString(), backends=[backend]).run(x)
+    np.testing.assert_array_equal(y, np.full((1, 1, 3, 4), 7))
+
+
 def test_random_numbers_are_fresh_and_follow_their_distribution():
     body = """a = RandomNormalLike<mean=2.0, scale=3.0>(x) b = RandomNormalLike<mean=2.0, scale=3.0>(x)
               y = Sub(a, b)"""
