@@ -61,6 +61,18 @@ ULNA_INLINE void prefetch_tile(const void* data, Size stride, Size first_row) {
   }
 }
 
+/// A deep panel of floats is several times L1, and vectors a line wide use it faster than the hardware
+/// fetches it from L2. A short tile has no loads to spare.
+template <typename Ends, int height>
+constexpr bool outruns_l2 = vector_size == cache_line && __is_same(Ends, FloatEnds) && height > 2;
+
+template <Size size>
+ULNA_INLINE void prefetch_panel(const char* panel) {
+  constexpr Size ahead = 16 * cache_line;
+  ULNA_UNROLL
+  for (Size offset = 0; offset < size; offset += cache_line) __builtin_prefetch(panel + ahead + offset);
+}
+
 template <typename Tiles, typename Ends, int height, int width>
 [[gnu::noinline, gnu::flatten]] void multiply_tiles(const GemmArgs& args, Cursor& cursor, Size count) {
   using Tile = typename Tiles::template Tile<Ends, height, width>;
@@ -92,6 +104,7 @@ template <typename Tiles, typename Ends, int height, int width>
            offset += turn * 4, panel += turn * panel_row) {
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += upcoming_step;
+        if constexpr (outruns_l2<Ends, height>) prefetch_panel<turn * panel_row>(panel);
         tile.template add<turn>(rows, offset, panel);
       }
       if (turn == step || turns_size == segment_size) continue;
