@@ -49,7 +49,6 @@ ULNA_INLINE void take_rows(const char* (&rows)[height], const GemmRows& input, C
   }
 }
 
-/// A panel takes a narrow strip of the output and the residual, which the hardware does not see coming.
 template <int height, Size size>
 ULNA_INLINE void prefetch_tile(const void* data, Size stride, Size first_row) {
   const char* row = at(data, first_row * stride);
@@ -65,13 +64,7 @@ ULNA_INLINE void prefetch_tile(const void* data, Size stride, Size first_row) {
 /// fetches it from L2. A short tile has no loads to spare.
 template <typename Ends, int height>
 constexpr bool outruns_l2 = vector_size == cache_line && __is_same(Ends, FloatEnds) && height > 2;
-
-template <Size size>
-ULNA_INLINE void prefetch_panel(const char* panel) {
-  constexpr Size ahead = 16 * cache_line;
-  ULNA_UNROLL
-  for (Size offset = 0; offset < size; offset += cache_line) __builtin_prefetch(panel + ahead + offset);
-}
+constexpr Size panel_lookahead = 16 * cache_line;
 
 template <typename Tiles, typename Ends, int height, int width>
 [[gnu::noinline, gnu::flatten]] void multiply_tiles(const GemmArgs& args, Cursor& cursor, Size count) {
@@ -90,6 +83,7 @@ template <typename Tiles, typename Ends, int height, int width>
     take_rows(rows, input, cursor);
     Tile tile;
     tile.start(args, cursor.row);
+    // A panel takes a narrow strip of the output and the residual, which the hardware does not see coming.
     if (args.prefetch_output) {
       constexpr Size size = width * lanes * Ends::element;
       prefetch_tile<height, size>(args.output.data, args.output.stride, cursor.row);
@@ -104,7 +98,8 @@ template <typename Tiles, typename Ends, int height, int width>
            offset += turn * 4, panel += turn * panel_row) {
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += upcoming_step;
-        if constexpr (outruns_l2<Ends, height>) prefetch_panel<turn * panel_row>(panel);
+        if constexpr (outruns_l2<Ends, height>)
+          prefetch_tile<1, turn * panel_row>(panel + panel_lookahead, 0, 0);
         tile.template add<turn>(rows, offset, panel);
       }
       if (turn == step || turns_size == segment_size) continue;
