@@ -42,12 +42,14 @@ BenchResult bench(const Arguments& arguments) {
                         {.backends = arguments.session.backends, .plugins = arguments.session.plugins});
     result.device_seconds = starting.seconds();
   }
-  const Session session(graph, arguments.session);
+  Session session(graph, arguments.session);
   result.load_seconds = loading.seconds();
 
   std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
   std::vector<Tensor> outputs;
   const auto timed_run = [&] {
+    // The same inputs would not suit a cache that has grown.
+    if (arguments.session.state) session.reset_state();
     const Stopwatch running;
     outputs.empty() ? static_cast<void>(session.run(inputs)) : session.run(inputs, outputs);
     return running.seconds();

@@ -55,12 +55,19 @@ void print_shares(std::span<const unstable::BackendShare> shares) {
   table.print("  ");
 }
 
+std::vector<Port> fed_inputs(const Graph& graph, const Options& options) {
+  if (!options.state) return graph.inputs();
+  const Session session(graph, options);
+  return {session.inputs().begin(), session.inputs().end()};
+}
+
 }  // namespace
 
 CheckResult check(const Arguments& arguments) {
   const Graph graph = load_for_inputs(arguments);
   return unstable::check(graph, arguments.session,
-                         gather_inputs(graph.inputs(), arguments, Missing::make_random), arguments.tolerance);
+                         gather_inputs(fed_inputs(graph, arguments.session), arguments, Missing::make_random),
+                         arguments.tolerance);
 }
 
 void print_text(const CheckResult& result) {

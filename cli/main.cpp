@@ -39,6 +39,19 @@ std::pair<std::string, Shape> parse_shape(const std::string& text) {
   return {text.substr(0, equals), shape};
 }
 
+/// Parses `auto`, or IN=OUT.
+void add_state(StateOptions& state, const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (text == "auto") {
+    state.automatic = true;
+  } else if (equals == std::string::npos) {
+    throw CLI::ValidationError("--state", fmt::format("'{}' is neither auto nor like IN=OUT", text));
+  } else if (!state.pairs.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
+    throw CLI::ValidationError("--state",
+                               fmt::format("the input '{}' is in two pairs", text.substr(0, equals)));
+  }
+}
+
 /// An option whose one argument is a list with commas, so that it never swallows the inputs after it.
 template <typename T>
 CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>& list,
@@ -77,6 +90,15 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
                   "Give this value or node in place of the outputs; may be repeated")
       ->allow_extra_args(false)
       ->type_name("NAME");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--state",
+          [&](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) add_state(arguments.session.state, text);
+          },
+          "Feed an output back as an input, which starts as zeros; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("auto|IN=OUT");
   command
       .add_option("--memory-limit", arguments.session.memory_limit,
                   "The most memory for weights, workspace and state")

@@ -141,7 +141,8 @@ nb::object onnx_header_in(const Recipe& recipe) {
 void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backends, int threads,
                  Precision precision, bool strict, std::string signature, std::vector<std::string> outputs,
                  const std::vector<std::filesystem::path>& plugins, std::size_t memory_limit, Tuning tuning,
-                 nb::handle log, nb::handle observer) {
+                 nb::handle log, nb::handle observer, bool pairs_state_by_name,
+                 std::map<std::string, std::string> state) {
   Recipe recipe{.load_options = {std::move(signature), plugins},
                 .options = {.backends = std::move(backends),
                             .threads = threads,
@@ -150,7 +151,8 @@ void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backen
                             .outputs = std::move(outputs),
                             .plugins = plugins,
                             .opencl = {tuning},
-                            .memory_limit = memory_limit}};
+                            .memory_limit = memory_limit,
+                            .state = {pairs_state_by_name, std::move(state)}}};
   if (nb::isinstance<nb::dict>(model)) {
     for (const auto& [key, value] : nb::borrow<nb::dict>(model)) {
       const auto name = nb::cast<nb::bytes>(key);
@@ -197,7 +199,7 @@ void define_options(nb::module_& module) {
   nb::class_<Recipe>(module, "Recipe")
       .def("__init__", make_recipe, "model"_a, "backends"_a, "threads"_a, "precision"_a, "strict"_a,
            "signature"_a, "outputs"_a, "plugins"_a, "memory_limit"_a, "tuning"_a, "log"_a.none(),
-           "observer"_a.none())
+           "observer"_a.none(), "pairs_state_by_name"_a, "state"_a)
       .def("files", files_in)
       .def("overridable_inputs",
            [](const Recipe& self) { return texts(unstable::overridable_inputs(self.files.at("").bytes)); })
@@ -231,7 +233,7 @@ void define_session(nb::module_& module) {
       .def_prop_ro("outputs", [](const Session& self) { return describe(self.outputs()); })
       .def(
           "reset_state", [](Session& self) { without_gil([&] { self.reset_state(); }); },
-          "Returns the model's variables and recurrent state to their first values.");
+          "Returns the state, and the model's own variables, to their first values.");
   module.def("submit", submit, "session"_a, "inputs"_a, "priority"_a, "timeout"_a.none(), "done"_a);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_submitted_runs));
   Py_AtExit(wait_for_working_threads);

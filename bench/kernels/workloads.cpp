@@ -37,6 +37,8 @@ class Collector {
 
   std::vector<Workload> collect() && {
     add_products();
+    add_narrow_products();
+    add_attention();
     add_depthwise();
     add_winograd();
     add_elementwise();
@@ -71,6 +73,38 @@ class Collector {
         add(k_.gemm[index].to_bytes[nr - 1], args, products, text("NR {} to bytes", nr), limit);
       }
     }
+  }
+
+  void add_narrow_products() {
+    constexpr Size depth = 128;
+    const Size width = Size{narrow_vectors} * k_.lanes;
+    for (int format = 0; format < static_cast<int>(Narrow::count); ++format) {
+      const bool has_codes = format < code_formats;
+      const NarrowPanels weights{other(), depth / 32, 32,
+                                 width * (4 * narrow_bits[format] + (has_codes ? 4 : 0))};
+      NarrowGemmArgs args{weights, 2 * width, {input(), depth * 4}, 1, nullptr, {output(), 2 * width * 4},
+                          {},      unbounded};
+      add(k_.narrow_by_floats[format], args, 2 * width * depth, "one row", Limit::float_products);
+      add(k_.widen_panel[format], {weights, output()}, width * depth * 4);
+      if (!has_codes) continue;
+      add(k_.round_blocks[format], {weights, {input(), depth * 4}, rows, depth, output()}, rows * depth * 5,
+          text("for {} bits", narrow_bits[format]));
+      args.rows = rows;
+      add(k_.codes_by_bytes[format], args, rows * 2 * width * depth, {}, Limit::byte_products);
+    }
+  }
+
+  void add_attention() {
+    constexpr Size size = 64;
+    constexpr Size group = 3;
+    const AttendArgs args{{other(), size * 4}, group, {input(), size * 4}, size, size, {output(), size * 4}};
+    for (const auto* kernel : {&k_.score_keys, &k_.mix_values})
+      add(*kernel, args, group * size * size, {}, Limit::float_products);
+    const Rows x{input(), columns * 4};
+    static FloatRange range;
+    add(k_.extremes, {x, rows, columns, &range}, elements * 4);
+    add(k_.rotate, {x, {other(), 0}, {other(), 0}, {output(), x.stride}, rows, columns, columns / 2},
+        elements * 8);
   }
 
   void add_depthwise() {

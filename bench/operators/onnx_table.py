@@ -234,6 +234,31 @@ ATTENTION = [
     case("Attention", HEADS, HEADS, HEADS, version=23),
     case("Attention causal, grouped", HEADS, *[uniform(1, 4, 128, 64)] * 2, is_causal=1, version=23),
     case("Attention one query", uniform(1, 12, 1, 64), *[uniform(1, 12, 512, 64)] * 2, version=23),
+    *(
+        case(
+            f"{MS}GroupQueryAttention {form}",
+            uniform(1, new, 20 * 64),
+            None,
+            None,
+            *[uniform(1, 4, past, 64)] * 2,
+            given([past + new - 1], "int32"),
+            given(past + new, "int32"),
+            ANGLES,
+            ANGLES,
+            num_heads=12,
+            kv_num_heads=4,
+            do_rotary=1,
+            outputs=3,
+        )
+        for form, past, new in (("one token", 511, 1), ("prompt", 128, 128))
+    ),
+    case(
+        MS + "GatherBlockQuantized",
+        fixed(plain_bytes(8192, 384)),
+        POSITIONS,
+        weights(8192, 24),
+        block_size=32,
+    ),
     case("RotaryEmbedding", HEADS, ANGLES, ANGLES, POSITIONS, version=23),
     case(MS + "RotaryEmbedding", HEADS, POSITIONS, ANGLES, ANGLES),
     case(MS + "Attention", uniform(*NARROW), weights(384, 1152), weights(1152), num_heads=12),

@@ -71,6 +71,11 @@ typedef struct ulna_options {
   /* Paths, and then a null pointer. */
   const char* const* plugins;
   size_t memory_limit;
+  /* If it is not 0, outputs are fed back to the inputs that are named like them. */
+  int32_t automatic_state;
+  /* The names of an input and of the output that is fed back to it, for each such pair, and then a null
+   * pointer. */
+  const char* const* state;
 } ulna_options;
 
 typedef struct ulna_session ulna_session;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory_resource>
 #include <string>
 #include <string_view>
@@ -29,6 +30,17 @@ struct OpenClOptions {
   std::function<void(int done, int total)> on_progress = {};
   /// The caller's own in-order queue, which also gives the context and the device.
   _cl_command_queue* queue = nullptr;
+};
+
+/// Which outputs the session feeds back as inputs of the next run. Those ports are then hidden. The state
+/// starts as zeros, and a dimension that grows, as a KV cache's does, starts at 0.
+struct StateOptions {
+  /// Pairs the ports by their names, such as past_key_values.0.key with present.0.key.
+  bool automatic = false;
+  /// For an input's name, the output's.
+  std::map<std::string, std::string> pairs = {};
+
+  explicit operator bool() const { return automatic || !pairs.empty(); }
 };
 
 enum class Severity { debug, info, warning };
@@ -63,6 +75,8 @@ struct Options {
   /// After each run, is given every output of every node of the model's main graph, in order. That prevents
   /// fusion, so it is for finding faults.
   std::function<void(std::string_view node, std::string_view value, const Tensor& tensor)> observer = {};
+
+  StateOptions state = {};
 };
 
 }  // namespace ulna

@@ -62,7 +62,7 @@ class Session {
                                              const RunOptions& options = {}) const;
   void run_async(std::vector<Tensor> inputs, const RunOptions& options, Callback callback) const;
 
-  /// Returns the model's variables and recurrent state to their first values.
+  /// Returns the state, and the model's own variables, to their first values.
   void reset_state();
   /// A session with fresh state that shares this one's weights and compiled plans.
   Session clone() const;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ def load(
     strict: bool = False,
     signature: str = "",
     outputs: Sequence[str] = (),
+    state: Literal["auto"] | Mapping[str, str] | None = None,
     plugins: Sequence[str | os.PathLike[str]] = (),
     memory_limit: int = 0,
     tuning: Literal["none", "quick", "normal", "exhaustive"] = "none",
@@ -37,6 +38,8 @@ def load(
         strict: Makes it an error for a node to run on a backend that `backends` does not name.
         signature: Which signature of a TFLite model to load. The default is the main subgraph.
         outputs: Values or nodes, inner ones too, to give in place of the outputs. Only what they need runs.
+        state: For inputs that the session is to feed itself, the output of the run before that each gets.
+            "auto" pairs them by their names. Those ports are then hidden, and the state starts as zeros.
         plugins: Shared libraries that add backends and custom operators.
         memory_limit: The most bytes of packed weights, workspaces and state. 0 means no limit.
         tuning: How many forms of each GPU kernel are timed, to keep the fastest.
@@ -56,6 +59,7 @@ def load(
         tuning=tuning,
         log=log,
         observer=observer,
+        state=state if state is None or isinstance(state, str) else dict(state),
     )
     return Session(recipe)
 

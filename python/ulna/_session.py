@@ -47,11 +47,17 @@ class Recipe:
     tuning: str
     log: Callable[[int, str], object] | None
     observer: Callable[[str, str, NDArray[Any]], object] | None
+    state: str | dict[str, str] | None = None
 
     def native(self, external: ExternalData) -> _native.Recipe:
         if self.memory_limit < 0:
             raise Error(f"memory_limit cannot be {self.memory_limit}", "invalid_argument")
+        if isinstance(self.state, str) and self.state != "auto":
+            message = f"state is {self.state!r}, but must be 'auto' or a dict from inputs to outputs"
+            raise Error(message, "invalid_argument")
         choices = {
+            "pairs_state_by_name": self.state == "auto",
+            "state": self.state if isinstance(self.state, dict) else {},
             "precision": choose(_native.Precision, self.precision),
             "tuning": choose(_native.Tuning, self.tuning),
         }

@@ -23,16 +23,18 @@ PackedWeights WeightStore::get(ir::Tensors sources, std::string_view layout, std
   return find_or_make(sources, layout, size, [&] { return pack_anew(size, pack); });
 }
 
-PackedWeights WeightStore::get_cached(const Tensor& source, std::string_view layout, std::size_t size,
+PackedWeights WeightStore::get_cached(ir::Tensors sources, std::string_view layout, std::size_t size,
                                       FunctionRef<void(std::byte*)> pack) {
   // Anything smaller is packed in less time than a file takes.
   constexpr std::size_t smallest = std::size_t{256} << 10;
-  if (!disk_ || size < smallest || memory_.is_managed()) return get({&source, 1}, layout, size, pack);
-  return find_or_make({&source, 1}, layout, size, [&]() -> PackedWeights {
-    const Quantization& quantization = source.quantization();
+  if (!disk_ || size < smallest || memory_.is_managed()) return get(sources, layout, size, pack);
+  return find_or_make(sources, layout, size, [&]() -> PackedWeights {
     CacheKey key;
-    key.add(text("{} of {}", layout, source.type())).add(source.bytes());
-    key.add(std::as_bytes(quantization.scales())).add(std::as_bytes(quantization.zero_points()));
+    for (const Tensor& source : sources) {
+      const Quantization& quantization = source.quantization();
+      key.add(text("{} of {}", layout, source.type())).add(source.bytes());
+      key.add(std::as_bytes(quantization.scales())).add(std::as_bytes(quantization.zero_points()));
+    }
     if (const std::optional<SharedBytes> found = disk_->find(key); found && found->bytes.size() == size)
       return {found->owner, found->bytes.data()};
     PackedWeights packed = pack_anew(size, pack);

@@ -24,8 +24,8 @@ class WeightStore {
                     FunctionRef<void(std::byte*)> pack);
 
   /// The same for bytes that take long to make, and so are also kept on disk. There `layout` stands for all
-  /// that the packing depends on besides the source, the instruction set included.
-  PackedWeights get_cached(const Tensor& source, std::string_view layout, std::size_t size,
+  /// that the packing depends on besides the sources, the instruction set included.
+  PackedWeights get_cached(ir::Tensors sources, std::string_view layout, std::size_t size,
                            FunctionRef<void(std::byte*)> pack);
 
   /// The same for `size` bytes that `make` puts on a device.

@@ -63,6 +63,9 @@ struct Output {
   ValueId value;
 };
 
+/// For each port by its name, what the file calls each dimension. A name may be empty.
+using DimensionNames = std::map<std::string, std::vector<std::string>>;
+
 /// Nodes in topological order, and their values. A graph only grows, and references into it stay valid as it
 /// does. Passes write a new one.
 class Graph {
@@ -123,14 +126,16 @@ class Graph {
   std::vector<Tensor> constants_of(const Node& node) const;
 
   /// The first values of the model's state. The last `state.size()` inputs are the state before a run and the
-  /// last `state.size()` outputs the state after it; a Session hides both from its user.
+  /// last `state.size()` outputs the state after it; a Session hides both from its user. A first value that
+  /// is absent is zeros.
   std::vector<Tensor> state;
   /// How often each of the file's operators occurs, subgraphs aside.
   std::map<std::string, int> source_operators;
   /// The file that the graph was read from, for messages.
   std::string source;
-  /// The bytes that the graph was read from. Passes do not copy this.
+  /// The bytes that the graph was read from. Passes copy neither these nor the names.
   unstable::ModelFiles files;
+  DimensionNames dimension_names;
 
  private:
   Ref add_value(Value value);

@@ -1,11 +1,8 @@
 #include "ops/attention.h"
 
-#include <cmath>
-#include <numeric>
-
-#include "core/portable_math.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/decoder_attention.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
 
@@ -44,42 +41,7 @@ Types Attention::infer(Inputs in) const {
   return {with_shape(in[0], with_last_two(broadcast(heads_of(scores), heads_of(v)), scores[2], v[3]))};
 }
 
-void Attention::reference(Tensors in, Tensors out) const {
-  const std::vector<double> q = read<double>(in[0]);
-  const std::vector<double> k = read<double>(in[1]);
-  const std::vector<double> v = read<double>(in[2]);
-  const std::vector<double> mask = read<double>(in[3]);
-  const std::vector<double> keep = read<double>(in[4]);
-  const Shape& shape = in[0].shape();
-  const std::int64_t size = shape[3];
-  const std::int64_t keys = in[1].shape()[2];
-  const std::int64_t value_size = in[2].shape()[3];
-  const PerAxis mask_strides = in[3] ? broadcast_strides(in[3].shape(), shape) : PerAxis{};
-  const PerAxis keep_strides = in[4] ? broadcast_strides(in[4].shape(), shape) : PerAxis{};
-  std::vector<double> results(out[0].shape().elements());
-  std::vector<double> scores(keys);
-  for_each_index(sub_shape(shape, 0, 3), [&](const PerAxis& at, std::int64_t row) {
-    const std::int64_t first_key = row / shape[2] * keys;
-    const double* query = q.data() + row * size;
-    double greatest = -infinity;
-    for (std::int64_t key = 0; key < keys; ++key) {
-      scores[key] = scale * std::inner_product(query, query + size, k.data() + (first_key + key) * size, 0.0);
-      if (in[4] && keep[offset_of(at, keep_strides) + key * keep_strides[3]] == 0) scores[key] = 0;
-      if (in[3]) scores[key] += mask[offset_of(at, mask_strides) + key * mask_strides[3]];
-      // Models count on a mask such as -1e9 to swallow a score, which in doubles it would not.
-      if (in[0].dtype() != DType::f64) scores[key] = static_cast<float>(scores[key]);
-      greatest = std::max(greatest, scores[key]);
-    }
-    double total = 0;
-    for (double& score : scores) total += score = portable::exp(score - greatest);
-    for (std::int64_t key = 0; key < keys; ++key) {
-      const double weight = nan_weight && std::isnan(total) ? *nan_weight : scores[key] / total;
-      for (std::int64_t i = 0; i < value_size; ++i)
-        results[row * value_size + i] += weight * v[(first_key + key) * value_size + i];
-    }
-  });
-  write(out[0], results);
-}
+void Attention::reference(Tensors in, Tensors out) const { DecoderAttention{*this}.reference(in, out); }
 
 bool Attention::can_expand(Inputs in) const {
   if (!std::ranges::all_of(in, [](Ref operand) { return !operand || operand.shape().is_static(); }))
@@ -98,11 +60,13 @@ Refs Attention::expand(Inputs in) const {
   Ref scores = multiply(matmul(in[0], in[1], {.transpose_b = true}), scalar_like(in[0], scale));
   if (in[4]) scores = select(in[4], scores, scalar_like(scores, 0));
   if (in[3]) scores = add(scores, in[3]);
-  Ref weights = emit(Softmax{}, {scores});
-  if (nan_weight)
-    weights =
-        select(compare(Relation::not_equal, weights, weights), scalar_like(weights, *nan_weight), weights);
-  return {matmul(weights, in[2])};
+  return {matmul(weights_of(scores), in[2])};
+}
+
+Ref Attention::weights_of(Ref scores) const {
+  const Ref weights = emit(Softmax{}, {scores});
+  if (!nan_weight) return weights;
+  return select(compare(Relation::not_equal, weights, weights), scalar_like(weights, *nan_weight), weights);
 }
 
 Ref sees_a_key(Ref mask) {

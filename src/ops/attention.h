@@ -30,6 +30,8 @@ struct Attention {
   void reference(Tensors in, Tensors out) const;
   bool can_expand(Inputs in) const;
   Refs expand(Inputs in) const;
+  /// The softmax of masked scores, with `nan_weight` in place of NaN.
+  Ref weights_of(Ref scores) const;
 };
 
 /// For each query, whether `mask` lets it see any key. Absent if all of them surely do.

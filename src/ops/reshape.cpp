@@ -165,4 +165,12 @@ Ref shape_of(Ref x, std::int64_t first, std::int64_t last) {
   return add_or_fold(op, {x}, op.can_expand({&x, 1}));
 }
 
+Ref dimension(Ref x, std::int64_t axis) { return shape_of(x, axis, axis == -1 ? Shape::max_rank : axis + 1); }
+
+Ref lay_along(Ref list, std::int64_t axis, int rank) {
+  Ints dims(rank - resolve_axis(axis, rank), 1);
+  dims.front() = -1;
+  return reshape(list, dims);
+}
+
 }  // namespace ulna::ops

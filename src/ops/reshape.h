@@ -57,6 +57,10 @@ Ref squeeze(Ref x, const Ints& axes);
 Ref unsqueeze(Ref x, const Ints& axes);
 /// A constant if those dimensions are known.
 Ref shape_of(Ref x, std::int64_t first = 0, std::int64_t last = Shape::max_rank);
+/// One dimension of x, as an i64 list of one.
+Ref dimension(Ref x, std::int64_t axis);
+/// A list, laid along one of `rank` axes.
+Ref lay_along(Ref list, std::int64_t axis, int rank);
 
 /// What is known of the dimensions in a list that is not yet constant. An entry below 1 counts as open.
 Shape partly_known_shape(Ref list);

@@ -1,6 +1,7 @@
 #include "ops/view.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "ops/reshape.h"
 
@@ -141,6 +142,15 @@ Ref transpose(Ref x, const Ints& permutation) {
   const bool identity =
       x.shape().has_rank() && std::ranges::equal(permutation, std::views::iota(0, x.rank()));
   return identity ? x : emit(Transpose{permutation}, {x});
+}
+
+Ref move_axis(Ref x, std::int64_t from, std::int64_t to) {
+  const int moved = resolve_axis(from, x.rank());
+  Ints order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + moved);
+  order.insert(order.begin() + resolve_axis(to, x.rank()), moved);
+  return transpose(x, order);
 }
 
 Ref slice(Ref x, std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) {

@@ -53,6 +53,7 @@ struct Broadcast {
 
 /// Gives `x` itself for the identity.
 Ref transpose(Ref x, const Ints& permutation);
+Ref move_axis(Ref x, std::int64_t from, std::int64_t to);
 Ref slice(Ref x, std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step = 1);
 inline Ref broadcast_to(Ref x, Ref shape) { return emit(Broadcast{}, {x, shape}); }
 

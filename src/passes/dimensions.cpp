@@ -5,6 +5,7 @@
 
 #include "ops/assemble.h"
 #include "ops/binary.h"
+#include "ops/blocks.h"
 #include "ops/conv_transpose.h"
 #include "ops/convert.h"
 #include "ops/gather.h"
@@ -29,6 +30,20 @@ Dimensions aligned(const Refs& operands, std::int64_t back) {
   return dims;
 }
 
+/// The axis of x that an axis of a Squeeze's or an Unsqueeze's result is; nothing if it is new, or not known.
+std::optional<std::int64_t> axis_before_squeezing(Ref y, std::int64_t axis) {
+  const std::optional<Ints> axes = y.operand(1) ? y.operand(1).integers() : std::nullopt;
+  if (!axes || axes->empty()) return std::nullopt;
+  const int wider_rank = std::max(y.rank(), y.operand(0).rank());
+  const auto is_listed = ops::axis_flags(*axes, wider_rank);
+  for (std::int64_t wide = 0, narrow = 0; wide < wider_rank; ++wide) {
+    if (is_listed[wide]) continue;
+    if (y.rank() == wider_rank ? wide == axis : narrow == axis) return y.rank() == wider_rank ? narrow : wide;
+    ++narrow;
+  }
+  return std::nullopt;
+}
+
 /// The dimensions of a node's operands that broadcast to this one of its result. It is a copy if there is
 /// just one, and there are none if it is computed in another way.
 Dimensions operand_dimensions(const Dimension& dimension) {
@@ -42,10 +57,24 @@ Dimensions operand_dimensions(const Dimension& dimension) {
     return aligned(operands_of(y), back);
   if (op.is<ops::MatMul>() && back > 2) return aligned({x, y.operand(1)}, back);
   if (op.is<ops::MatMul>() && back == 2) return aligned({x}, back);
+  if (op.is<ops::Squeeze>() || op.is<ops::Unsqueeze>()) {
+    const std::optional<std::int64_t> before = axis_before_squeezing(y, axis);
+    return before ? Dimensions{{x, *before}} : Dimensions{};
+  }
+  if (const auto* gather = op.as<ops::Gather>(); gather != nullptr && gather->batch_axes == 0) {
+    const int indexed = resolve_axis(gather->axis, x.rank());
+    if (axis < indexed) return {{x, axis}};
+    return {back < x.rank() - indexed ? Dimension{x, x.rank() - back}
+                                      : Dimension{y.operand(1), axis - indexed}};
+  }
 
   bool is_kept = op.is<ops::Unary>() || op.is<ops::Clamp>() || op.is<ops::Cast>() || op.is<ops::Recode>() ||
                  op.is<ops::Reinterpret>() || op.is<ops::Softmax>() || op.is<ops::Normalize>();
   if (op.is<ops::Conv>() || op.is<ops::ConvTranspose>() || op.is<ops::Pool>()) is_kept = axis == 0;
+  if (op.is<ops::BlockMatMul>() || op.is<ops::BlockGather>()) is_kept = back > 1;
+  if (const std::optional<Ints> axes =
+          op.is<ops::Slice>() && y.operand(3) ? y.operand(3).integers() : std::nullopt)
+    is_kept = !ops::axis_flags(*axes, y.rank())[axis];
   if (const auto* concat = op.as<ops::Concat>()) is_kept = axis != resolve_axis(concat->axis, y.rank());
   if (const auto* split = op.as<ops::Split>()) is_kept = axis != resolve_axis(split->axis, y.rank());
   if (const auto* reshape = op.as<ops::Reshape>()) {

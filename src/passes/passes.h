@@ -6,9 +6,12 @@
 
 namespace ulna::passes {
 
+/// What becomes of the operators of language models. Most backends have kernels only for their parts.
+enum class Decoders : std::uint8_t { spell_out, fuse };
+
 /// Everything that is done once for a model, whatever its input shapes turn out to be. Reaches into
 /// subgraphs.
-Graph optimize(const Graph& graph);
+Graph optimize(const Graph& graph, Decoders decoders = Decoders::spell_out);
 
 /// Computes each repeated expression once.
 Graph merge_duplicates(const Graph& graph);
@@ -39,6 +42,13 @@ Refs see_through_shapes(Match& match);
 Refs recognise_activations(Match& match);
 Refs recognise_norms(Match& match);
 Refs recognise_attention(Match& match);
+
+/// Finds a rotary embedding that an exporter spelled out.
+Refs recognise_rotation(Match& match);
+/// Lets attention read its KV cache in place, and share heads of keys that an exporter has repeated.
+Refs fuse_decoder_attention(Match& match);
+/// The reverse, for the fused operators that readers make.
+Refs spell_out_decoders(Match& match);
 
 /// Turns a product of one-hot rows and constant weights into a gather.
 Refs gather_for_one_hot(Match& match);

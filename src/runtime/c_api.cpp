@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "abi/views.h"
 #include "core/error.h"
 #include "ulna/c.h"
@@ -45,10 +47,14 @@ T& given(T* pointer, std::string_view name) {
   return *pointer;
 }
 
-Options options_of(const ulna_options* options) {
-  if (options == nullptr) return {};
-  require_argument(options->size == sizeof *options,
-                   "the options' size is {}; set it to sizeof(ulna_options)", options->size);
+Options options_of(const ulna_options* given_options) {
+  if (given_options == nullptr) return {};
+  // A program that was built before a field was added leaves it at its default.
+  const std::size_t size = given_options->size;
+  require_argument(size == sizeof(ulna_options) || size == offsetof(ulna_options, automatic_state),
+                   "the options' size is {}; set it to sizeof(ulna_options)", size);
+  ulna_options whole{};
+  const auto* options = static_cast<const ulna_options*>(std::memcpy(&whole, given_options, size));
   const auto precision = std::bit_cast<std::uint32_t>(options->precision);
   require_argument(precision <= ULNA_PRECISION_BF16, "{} is not a precision", precision);
   Options result{.threads = options->threads,
@@ -65,6 +71,12 @@ Options options_of(const ulna_options* options) {
   }
   for (const char* const* path = options->plugins; path != nullptr && *path != nullptr; ++path)
     result.plugins.emplace_back(*path);
+  result.state.automatic = options->automatic_state != 0;
+  for (const char* const* pair = options->state; pair != nullptr && pair[0] != nullptr; pair += 2) {
+    require_argument(pair[1] != nullptr, "the state's input '{}' has no output", pair[0]);
+    require_argument(result.state.pairs.emplace(pair[0], pair[1]).second, "the input '{}' is in two pairs",
+                     pair[0]);
+  }
   return result;
 }
 

@@ -11,6 +11,7 @@
 #include "ops/generate.h"
 #include "ops/matmul.h"
 #include "passes/expose.h"
+#include "passes/pair_state.h"
 #include "runtime/check_fidelity.h"
 #include "runtime/session_impl.h"
 
@@ -36,6 +37,21 @@ ir::Graph laid_bare(const ir::Graph& graph) {
   copier.copy_outputs();
   result.state.clear();
   return result;
+}
+
+std::vector<Tensor> with_first_state(const ir::Graph& graph, const ir::DimensionNames& names,
+                                     ir::Tensors visible) {
+  std::vector<Tensor> inputs(visible.begin(), visible.end());
+  // The wrong number of inputs is reported later.
+  if (inputs.size() + graph.state.size() != graph.inputs().size()) return inputs;
+  for (std::size_t output = graph.outputs().size() - graph.state.size(); const Tensor& first : graph.state) {
+    TensorType type = graph.type(graph.inputs()[inputs.size()]);
+    if (!first)
+      type.shape = passes::first_shape(passes::first_sizes(graph, inputs.size(), output, names), visible);
+    inputs.push_back(first ? first : Tensor(type));
+    ++output;
+  }
+  return inputs;
 }
 
 struct Boundary {
@@ -252,14 +268,14 @@ void draw_conclusions(CheckReport& report) {
 CheckReport check(const Graph& model, const Options& given_options, std::span<const Tensor> given_inputs,
                   std::optional<double> tolerance) {
   require_argument(tolerance.value_or(0) >= 0, "the tolerance cannot be {}", tolerance.value_or(0));
-  const ir::Graph& source = Internals::graph(model);
+  const ir::Graph& file = Internals::graph(model);
   Options options = given_options;
+  const ir::Graph source = options.state ? passes::pair_state(file, std::exchange(options.state, {})) : file;
   options.observer = nullptr;
   const std::vector<std::string> names = std::exchange(options.outputs, {});
   const ir::Graph whole =
       laid_bare(names.empty() ? source : passes::with_outputs(source, passes::find_values(source, names)));
-  std::vector<Tensor> inputs(given_inputs.begin(), given_inputs.end());
-  inputs.insert(inputs.end(), source.state.begin(), source.state.end());
+  std::vector<Tensor> inputs = with_first_state(source, file.dimension_names, given_inputs);
   const Session session(Internals::wrap(whole), options);
   Internals::impl(session).model()->check_inputs(inputs);
 

@@ -2,6 +2,7 @@
 
 #include "graph/internals.h"
 #include "passes/expose.h"
+#include "passes/pair_state.h"
 #include "passes/passes.h"
 
 namespace ulna::runtime {
@@ -39,10 +40,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Model::Model(const ir::Graph& graph, const Options& options)
-    : environment(options), inputs(visible_inputs(graph)), first_state(graph.state) {
-  for (const ir::ValueId input : std::span(graph.inputs()).last(graph.state.size()))
-    state_shapes.push_back(graph.type(input).shape);
+Model::Model(const ir::Graph& graph, const Options& options) : environment(options) {
   try {
     prepare(graph);
   } catch (const Error& error) {
@@ -51,26 +49,30 @@ Model::Model(const ir::Graph& graph, const Options& options)
   }
 }
 
-void Model::prepare(const ir::Graph& graph) {
+void Model::prepare(const ir::Graph& source) {
   const Options& options = environment.options();
-  if (options.outputs.empty() && !options.observer) {
-    outputs = visible_outputs(graph);
-    program = make_program(passes::optimize(graph), environment);
-    return;
-  }
-  ir::Graph chosen = options.outputs.empty()
-                         ? graph
-                         : passes::with_outputs(graph, passes::find_values(graph, options.outputs));
-  outputs = visible_outputs(chosen);
+  // Most sessions need no copy of the graph.
+  std::optional<ir::Graph> changed;
+  const auto graph = [&]() -> const ir::Graph& { return changed ? *changed : source; };
+  if (options.state) changed = passes::pair_state(source, options.state);
+  if (!options.outputs.empty())
+    changed = passes::with_outputs(graph(), passes::find_values(graph(), options.outputs));
+  inputs = visible_inputs(graph());
+  outputs = visible_outputs(graph());
   if (options.observer) {
-    std::vector<ir::Output> all = passes::visible_outputs_of(chosen);
-    for (const ir::ValueId value : passes::source_results(chosen)) {
-      observed.push_back({passes::source_of(chosen, value).name, chosen.value(value).name});
+    std::vector<ir::Output> all = passes::visible_outputs_of(graph());
+    for (const ir::ValueId value : passes::source_results(graph())) {
+      observed.push_back({passes::source_of(graph(), value).name, graph().value(value).name});
       all.push_back({observed.back().value, value});
     }
-    chosen = passes::with_outputs(chosen, all);
+    changed = passes::with_outputs(graph(), all);
   }
-  program = make_program(passes::optimize(chosen), environment);
+  const bool fuses = environment.backends().front()->has_decoder_kernels();
+  ir::Graph optimized =
+      passes::optimize(graph(), fuses ? passes::Decoders::fuse : passes::Decoders::spell_out);
+  state = passes::lay_out_state(optimized, graph(), source.dimension_names);
+  changed.reset();
+  program = make_program(optimized, environment);
 }
 
 void Model::check_inputs(ir::Tensors tensors) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/state_layout.h"
 #include "runtime/fallback_watch.h"
 #include "runtime/program.h"
 #include "runtime/workspace_pool.h"
@@ -25,16 +26,14 @@ class Model {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Observed> observed;
-  std::vector<Tensor> first_state;
-  /// What the graph declares for its state, which may be open.
-  std::vector<Shape> state_shapes;
+  passes::StateLayout state;
   /// Takes the inputs and then the state. Gives the outputs, what is observed, and the state.
   std::unique_ptr<const Program> program;
   mutable WorkspacePool workspaces{environment.memory()};
   mutable FallbackWatch fallback_watch;
 
  private:
-  void prepare(const ir::Graph& graph);
+  void prepare(const ir::Graph& source);
 };
 
 }  // namespace ulna::runtime

@@ -10,47 +10,37 @@ using runtime::filled;
 using runtime::on_host;
 
 /// Lets go of a caller's tensors however a run ends.
-class Borrowed {
+class Binding {
  public:
-  explicit Borrowed(std::span<Tensor> tensors) : tensors_(tensors) {}
-  Borrowed(const Borrowed&) = delete;
-  Borrowed& operator=(const Borrowed&) = delete;
-  ~Borrowed() { std::ranges::fill(tensors_, Tensor()); }
+  explicit Binding(runtime::State& state) : state_(state) {}
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+  ~Binding() { state_.release(); }
 
  private:
-  std::span<Tensor> tensors_;
+  runtime::State& state_;
 };
 
 }  // namespace
 
 Session::Impl::Impl(std::shared_ptr<const runtime::Model> model)
-    : model_(std::move(model)),
-      arguments_(model_->inputs.size()),
-      results_(model_->outputs.size() + model_->first_state.size()) {
-  for (const Tensor& first : model_->first_state) arguments_.push_back(state_from(first));
-}
-
-Tensor Session::Impl::state_from(const Tensor& tensor) const {
-  return filled(model_->environment.memory().tensor(tensor.type()), tensor);
-}
+    : model_(std::move(model)), state_(*model_) {}
 
 void Session::Impl::reset_state() {
   const std::scoped_lock lock(state_mutex_);
-  // By way of the spare state, so that a failure changes nothing.
-  const std::span spare = std::span(results_).subspan(model_->outputs.size());
-  std::ranges::fill(spare, Tensor());
-  std::ranges::transform(model_->first_state, spare.begin(),
-                         [&](const Tensor& first) { return state_from(first); });
-  std::ranges::swap_ranges(spare, std::span(arguments_).subspan(model_->inputs.size()));
+  state_.reset();
 }
 
 std::vector<Tensor> Session::Impl::arguments_for(ir::Tensors inputs) {
   model_->check_inputs(inputs);
-  std::vector<Tensor> arguments;
-  std::ranges::transform(inputs, std::back_inserter(arguments), on_host);
   const std::scoped_lock lock(state_mutex_);
-  for (const Tensor& state : std::span(arguments_).subspan(inputs.size()))
-    arguments.push_back(Tensor::copy_of(state.type(), state.bytes()));
+  const Binding binding(state_);
+  std::vector<Tensor> arguments;
+  for (const Tensor& argument : state_.bind(inputs)) {
+    const Tensor readable = on_host(argument);
+    arguments.push_back(model_->state.slots.empty() ? readable
+                                                    : Tensor::copy_of(readable.type(), readable.bytes()));
+  }
   return arguments;
 }
 
@@ -97,7 +87,7 @@ std::vector<Tensor> Session::Impl::run(ir::Tensors inputs, std::optional<ir::Ten
   const compiler::Stop stop(&options);
   stop.check();
   std::unique_lock turn(state_mutex_, std::defer_lock);
-  const bool has_state = !model_->first_state.empty();
+  const bool has_state = !model_->state.slots.empty();
   // On the system's clock, because ThreadSanitizer does not see a lock that waits on the steady one.
   while (has_state && !turn.try_lock() &&
          !turn.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(5)))
@@ -130,37 +120,24 @@ std::vector<Tensor> Session::Impl::run_without_state(ir::Tensors inputs, std::op
 std::vector<Tensor> Session::Impl::run_with_state(ir::Tensors inputs, std::optional<ir::Tensors> outputs,
                                                   runtime::Workspace& workspace) {
   const std::size_t ports = model_->outputs.size();
-  const std::span state = std::span(arguments_).subspan(inputs.size());
-  const std::span next_state = std::span(results_).subspan(ports);
-  const Borrowed borrowed_inputs{std::span(arguments_).first(inputs.size())};
-  const Borrowed borrowed_outputs{std::span(results_).first(ports)};
-  std::ranges::copy(inputs, arguments_.begin());
-
+  const Binding binding(state_);
+  const ir::Tensors arguments = state_.bind(inputs);
   std::vector<Tensor> visible;
-  if (const std::shared_ptr<const runtime::Plan> plan = direct_plan(arguments_)) {
+  if (const std::shared_ptr<const runtime::Plan> plan = direct_plan(arguments)) {
     const ir::Types& types = plan->output_types();
     if (outputs) model_->check_outputs(types, inputs, *outputs);
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      if (i < ports) {
-        results_[i] = outputs ? (*outputs)[i] : visible.emplace_back(plan->memory().result(types[i]));
-      } else if (!results_[i] || results_[i].type() != types[i]) {
-        results_[i] = plan->memory().tensor(types[i]);
-      }
-    }
-    plan->run(arguments_, results_, workspace);
+    const std::span results = state_.prepare_for(*plan);
+    for (std::size_t i = 0; i < ports; ++i)
+      results[i] = outputs ? (*outputs)[i] : visible.emplace_back(plan->memory().result(types[i]));
+    plan->run(arguments, results, workspace);
   } else {
-    std::vector<Tensor> results = run_program(arguments_, workspace);
-    std::ranges::transform(std::span(results).subspan(ports), next_state.begin(),
-                           [&](const Tensor& result) { return state_from(result); });
+    std::vector<Tensor> results = run_program(arguments, workspace);
+    const std::vector<Tensor> hidden(results.begin() + std::ssize(model_->outputs), results.end());
     results.resize(ports);
     visible = deliver(std::move(results), inputs, outputs);
+    state_.adopt(hidden);
   }
-  for (std::size_t i = 0; i < state.size(); ++i) {
-    require_argument(may_equal(next_state[i].shape(), model_->state_shapes[i]),
-                     "the model's state cannot change from {} to {}", state[i].shape(),
-                     next_state[i].shape());
-  }
-  std::ranges::swap_ranges(state, next_state);
+  state_.commit();
   return visible;
 }
 
@@ -215,7 +192,7 @@ void Session::run_async(std::vector<Tensor> inputs, const RunOptions& options, C
     inputs.clear();
     callback(std::move(outputs), std::move(error));
   };
-  const void* sequence = impl_->model()->first_state.empty() ? nullptr : impl_.get();
+  const void* sequence = impl_->model()->state.slots.empty() ? nullptr : impl_.get();
   runtime::RunQueue::shared().add({std::move(job), options.priority, sequence});
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/model.h"
+#include "runtime/state.h"
 #include "ulna/session.h"
 
 namespace ulna {
@@ -26,14 +26,10 @@ class Session::Impl {
   std::vector<Tensor> run_program(ir::Tensors arguments, runtime::Workspace& workspace) const;
   std::vector<Tensor> deliver(std::vector<Tensor> results, ir::Tensors inputs,
                               std::optional<ir::Tensors> outputs) const;
-  Tensor state_from(const Tensor& tensor) const;
 
   std::shared_ptr<const runtime::Model> model_;
   std::timed_mutex state_mutex_;
-  /// The visible inputs or outputs of the run in progress, and then the state before it or after it. The two
-  /// states swap once a run has succeeded.
-  std::vector<Tensor> arguments_;
-  std::vector<Tensor> results_;
+  runtime::State state_;
 };
 
 }  // namespace ulna

@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from decoder_writer import Sizes, decoder
+from onnx_cases import assert_agrees, oracle
+
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = Path(os.environ.get("ULNA_TEST_DATA", ROOT.parent / "shared")) / "models"
 NATIVE = [ROOT / "build/release/bin/ulna"]
@@ -55,6 +58,35 @@ def both_results(name, core, folder, *options):
 @pytest.mark.parametrize("name", INTEGER_MODELS)
 def test_integer_models_give_the_same_bytes(name, core, tmp_path):
     np.testing.assert_array_equal(*both_results(name, core, tmp_path), strict=True)
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize(("level", "share"), [(0, 1e-4), (4, 5e-2)])
+def test_a_decoder_agrees_with_onnx_runtime(level, share, core, tmp_path):
+    """A prompt with `--state`, and then a token with the cache fed back."""
+    model = decoder(Sizes(2, 64, 96, 4, 2, 100, context=64), level).SerializeToString()
+    (tmp_path / "decoder.onnx").write_bytes(model)
+    theirs = oracle(model)
+    past = {port.name: np.zeros((1, 2, 0, 16), np.float32) for port in theirs.get_inputs()[2:]}
+    for new, total, options in [(15, 15, ["--state", "auto"]), (1, 16, [])]:
+        feeds = {"input_ids": np.arange(new)[None] * 6, "attention_mask": np.ones((1, total), np.int64)}
+        for name, array in (feeds | past).items():
+            np.save(tmp_path / f"{name}.npy", array)
+        files = [f"{name}={tmp_path / name}.npy" for name in (feeds if options else feeds | past)]
+        ulna(
+            EMULATED,
+            core,
+            "run",
+            tmp_path / "decoder.onnx",
+            *files,
+            "--strict",
+            "--output-dir",
+            tmp_path,
+            *options,
+        )
+        logits, *present = theirs.run(None, feeds | past)
+        assert_agrees(np.load(tmp_path / "output_0.npy"), logits, share)
+        past = dict(zip(past, present, strict=True))
 
 
 @pytest.mark.parametrize("ending", ["png", "jpg", "webp", "gif"])

@@ -20,7 +20,7 @@ class DiskCache : public ::testing::Test, protected TemporaryCache {
     bool packed = false;
     const std::span bytes = weights.bytes();
     const compiler::PackedWeights copy =
-        compiler::WeightStore().get_cached(weights, layout, bytes.size(), [&](std::byte* target) {
+        compiler::WeightStore().get_cached({&weights, 1}, layout, bytes.size(), [&](std::byte* target) {
           packed = true;
           std::ranges::copy(bytes, target);
         });

@@ -1,6 +1,12 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "graph/internals.h"
+#include "ops/binary.h"
+#include "ops/decoder_attention.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
+#include "ops/write_cache.h"
 #include "support/models.h"
 #include "ulna/ulna.h"
 
@@ -40,6 +46,42 @@ TEST(Session, ASteadyRunIntoTheCallersTensorsAllocatesNothing) {
   if (before == 0) GTEST_SKIP() << "allocations are not counted in this build";
   session.run(inputs, outputs);
   EXPECT_EQ(allocations, before);
+}
+
+/// One attention over a cache, whose length a mask gives, as in the decoders that ONNX Runtime GenAI builds.
+ir::Graph decoder_step() {
+  using enum ops::DecoderAttention::Operand;
+  ir::Graph graph;
+  const Ref x = graph.input("x", {DType::f32, {1, 2, 1, 8}});
+  const Ref ones = graph.input("mask", {DType::i64, {1, any}});
+  ir::Refs operands(operand_count);
+  std::fill_n(operands.begin(), 3, x);
+  operands[past_keys] = graph.input("past_key", {DType::f32, {1, 2, any, 8}});
+  operands[past_values] = graph.input("past_value", {DType::f32, {1, 2, any, 8}});
+  operands[starts] =
+      ops::subtract(ops::reduce(ops::ReduceFunction::sum, ones, {1}), ops::integer_list(graph, {1}));
+  graph.output("y", emit(ops::DecoderAttention{}, operands));
+  for (const auto& [name, past] : {std::pair("present_key", past_keys), {"present_value", past_values}})
+    graph.output(name,
+                 emit(ops::WriteCache{}, {operands[past], x, operands[starts], ops::dimension(ones, 1)}));
+  return graph;
+}
+
+TEST(Session, ASteadyTokenAllocatesNothing) {
+  const Session session(Internals::wrap(decoder_step()), {.strict = true, .state = {.automatic = true}});
+  const Tensor x = RandomModel(0).tensor({DType::f32, {1, 2, 1, 8}});
+  const std::array outputs{Tensor(x.type())};
+  const Ints ones(300, 1);
+  std::int64_t before = 0;
+  for (std::int64_t length = 1; length <= std::ssize(ones); ++length) {
+    if (length == 2) before = allocations;
+    session.run(std::array{x, Tensor::borrow({DType::i64, {1, length}}, ones.data())}, outputs);
+  }
+  const std::int64_t after = allocations;
+  // Every value is the same, so any weights give that value.
+  EXPECT_TRUE(agree(outputs, std::array{x}));
+  if (before == 0) GTEST_SKIP() << "allocations are not counted in this build";
+  EXPECT_EQ(after, before);
 }
 
 }  // namespace

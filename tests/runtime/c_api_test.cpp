@@ -37,6 +37,23 @@ TEST(CApi, RunsBytesIntoTheCallersMemory) {
   ulna_free(session);
 }
 
+TEST(CApi, PassesOnTheStateUnlessTheOptionsAreOlderThanThat) {
+  ulna_session* session = nullptr;
+  const std::array<const char*, 3> pair{"absent", "scores", nullptr};
+  ulna_options options{.size = sizeof options, .state = pair.data()};
+  EXPECT_EQ(ulna_load(ULNA_DEMO_MODEL, &options, &session), ULNA_INVALID_ARGUMENT);
+  EXPECT_TRUE(last_error_has("state absent=scores"));
+  options.state = &pair[1];
+  EXPECT_EQ(ulna_load(ULNA_DEMO_MODEL, &options, &session), ULNA_INVALID_ARGUMENT);
+  EXPECT_TRUE(last_error_has("'scores' has no output"));
+  options = {.size = sizeof options, .automatic_state = 1};
+  EXPECT_EQ(ulna_load(ULNA_DEMO_MODEL, &options, &session), ULNA_INVALID_ARGUMENT);
+  EXPECT_TRUE(last_error_has("name the pairs"));
+  options.size = offsetof(ulna_options, automatic_state);
+  EXPECT_EQ(ulna_load(ULNA_DEMO_MODEL, &options, &session), ULNA_OK);
+  ulna_free(session);
+}
+
 TEST(CApi, AnswersMistakesWithAStatusAndAMessage) {
   ulna_session* session = nullptr;
   EXPECT_EQ(ulna_load("absent.onnx", nullptr, &session), ULNA_IO);

@@ -1,25 +1,17 @@
-// Attention and rotary embeddings: ONNX's own, and the fusions that ONNX Runtime's optimizer leaves.
+// Attention: ONNX's own, and the fusions that ONNX Runtime's optimizer leaves.
 #include "ops/attention.h"
 
-#include <cmath>
-
 #include "formats/onnx/formulas.h"
+#include "formats/onnx/heads.h"
 #include "formats/onnx/quantized.h"
+#include "ops/decoder_attention.h"
 #include "ops/gather.h"
 #include "ops/generate.h"
 #include "ops/matmul.h"
+#include "ops/write_cache.h"
 
 namespace ulna::onnx {
 namespace {
-
-/// From [batch, length, heads * size] to [batch, heads, length, size].
-Ref split_heads(Ref x, std::int64_t heads) {
-  require(heads > 0, "there cannot be {} heads", heads);
-  const std::int64_t width = with_rank(x.shape(), 3)[2];
-  return transpose(reshape_tail(x, 2, {heads, width == any ? -1 : width / heads}), {0, 2, 1, 3});
-}
-
-Ref join_heads(Ref x) { return reshape_tail(transpose(x, {0, 2, 1, 3}), 2, {-1}); }
 
 Ref after(Ref past, Ref x) { return past ? concat({past, x}, 2) : x; }
 
@@ -47,15 +39,6 @@ Ref causal_bias(Ref q, Ref k, Ref first_position) {
 /// Lets each sequence of the batch see its first `lengths` keys.
 Ref first_keys(Ref lengths, Ref k) {
   return ops::compare(Relation::less, iota(dimension(k, 2)), lay_along(cast(lengths, DType::i64), 0, 4));
-}
-
-/// The node's scale, or else the usual one. If that is not yet known, `q` is scaled instead.
-float scale_for(Node& node, Ref& q) {
-  const float given = node.real("scale", 0);
-  if (given != 0) return given;
-  if (q.shape()[3] != any) return 1 / std::sqrt(static_cast<float>(q.shape()[3]));
-  q = q * unary(UnaryFunction::rsqrt, cast(dimension(q, 3), q.dtype()));
-  return 1;
 }
 
 /// The sum of the masks that the Attention operator is given or told to make; absent if there is none.
@@ -100,6 +83,22 @@ Refs spelled_out_weights(Node& node, Ref scores, Ref bias, double cap) {
   return {weights, Refs{scores, is_old && cap == 0 ? masked : capped, masked, weights}[stage]};
 }
 
+/// True for attention over a cache of fixed size, of which only the lengths say what is in use.
+bool has_only_lengths(Node& node, Ref q, Ref k) {
+  return node.in[6] && !node.in[3] && !node.in[4] && !node.wants(3) && !node.has("left_window_size") &&
+         !node.has("right_window_size") && q.shape()[1] > 0 && k.shape()[1] > 0;
+}
+
+Ref attention_within_lengths(Node& node, Ref q, Ref k, Ref v) {
+  using enum DecoderAttention::Operand;
+  const DecoderAttention op{{scale_for(node, q)}, q.shape()[1] / k.shape()[1], node.real("softcap", 0)};
+  Refs operands{q, k, v};
+  operands.resize(operand_count);
+  operands[lengths] = cast(node.in[6], DType::i64);
+  if (node.flag("is_causal")) operands[positions] = operands[lengths] - dimension(q, 2);
+  return emit(op, operands);
+}
+
 Results attention(Node& node) {
   node.ignore({"softmax_precision", "q_num_heads", "kv_num_heads", "qk_matmul_output_mode"});
   const bool joined = node.in[0].rank() == 3;
@@ -109,6 +108,10 @@ Results attention(Node& node) {
   Ref q = heads_of(0, "q_num_heads");
   const Ref keys = after(node.in[4], heads_of(1, "kv_num_heads"));
   const Ref values = after(node.in[5], heads_of(2, "kv_num_heads"));
+  if (has_only_lengths(node, q, keys)) {
+    const Ref y = attention_within_lengths(node, q, keys, values);
+    return {joined ? join_heads(y) : y, keys, values};
+  }
   const Ref k = share_heads(keys, q);
   const Ref v = share_heads(values, q);
   const Ref bias = attention_bias(node, q, k);
@@ -162,6 +165,7 @@ Ref fused_attention(Node& node, Ref q, Ref k, Ref v, Ref past, Ref mask, Ref ext
 /// For queries, keys and values that one matrix has projected.
 Results packed_attention(Node& node, Ref packed, Ref mask, Ref past, Ref extra_bias) {
   node.only("do_rotary", 0);
+  node.ignore({"rotary_embedding_dim"});
   node.only("past_present_share_buffer", 0);
   const Ints widths = node.integers("qkv_hidden_sizes");
   const Refs parts =
@@ -187,8 +191,36 @@ Results quantized_attention(Node& node) {
   return packed_attention(node, packed + node.in[2], node.in[5], node.in[8], {});
 }
 
+/// The past of each beam, where the input `cache_indirection` says which beam each of its rows came from.
+Ref follow_beams(Ref past, Ref beams) {
+  const Ref width = dimension(beams, 1);
+  const Ref sources = lay_along(iota(dimension(beams, 0)) * width, 0, 3) + cast(beams, DType::i64);
+  const Ref one = integer_list(past.graph(), {1});
+  const Ref rows = reshape_as(sources, concat({dimension(past, 0), one, dimension(beams, 2), one}, 0));
+  return emit(GatherElements{0}, {past, broadcast_to(rows, shape_of(past))});
+}
+
+/// For a cache of fixed size, of which the input `past_sequence_length` says how much is in use.
+Results attention_in_shared_buffer(Node& node, Ref q, Ref k, Ref v) {
+  using enum DecoderAttention::Operand;
+  require(node.in[6] && node.in[7], "past_sequence_length needs past keys and values");
+  const Ref start = broadcast_to(reshape(cast(node.in[8], DType::i64), {1}), dimension(q, 0));
+  const DecoderAttention op{{scale_for(node, q)}};
+  const auto past = [&](Ref cache) { return node.in[9] ? follow_beams(cache, node.in[9]) : cache; };
+  Refs operands{q, k, v, node.in[5], Ref(), past(node.in[6]), past(node.in[7]), start};
+  operands.resize(operand_count);
+  if (const Ref flags = node.in[4]) {
+    require_supported(flags.rank() > 1, "lengths as the mask of a shared buffer");
+    operands[mask] = plus(padding_bias(node, flags, q, k), node.in[5]);
+  }
+  node.ignore({"mask_filter_value"});
+  if (node.flag("unidirectional")) operands[positions] = start;
+  return {join_heads(emit(op, operands)), emit(WriteCache{}, {node.in[6], k, start}),
+          emit(WriteCache{}, {node.in[7], v, start})};
+}
+
 Results multi_head_attention(Node& node) {
-  node.without({8, 9});
+  if (!node.in[8]) node.without({9});
   if (!node.in[1] || !node.in[2]) throw Refusal("packed queries, keys and values");
   const Ref bias = node.in[3];
   Refs parts;
@@ -202,50 +234,10 @@ Results multi_head_attention(Node& node) {
     parts.push_back(split_heads(bias ? x + emit(Slice{}, {bias, start, end}) : x, node.integer("num_heads")));
     start = end;
   }
+  if (node.in[8]) return attention_in_shared_buffer(node, parts[0], parts[1], parts[2]);
   const Ref k = after(node.in[6], parts[1]);
   const Ref v = after(node.in[7], parts[2]);
   return {fused_attention(node, parts[0], k, v, node.in[6], node.in[4], node.in[5]), k, v};
-}
-
-/// Turns pairs of elements of each head. The cosines and sines are [batch, length, pairs].
-Ref rotate(Node& node, Ref input, Ref cosines, Ref sines) {
-  const std::int64_t heads = node.integer("num_heads", 0);
-  const std::int64_t turned = node.integer("rotary_embedding_dim", 0);
-  const bool interleaved = node.flag("interleaved");
-  const bool joined = input.rank() == 3;
-  require_supported(!joined || heads > 0 || cosines.shape()[-1] > 0, "an open number of heads");
-  const Ref x = !joined     ? input
-                : heads > 0 ? reshape_tail(input, 2, {heads, -1})
-                            : reshape_tail(input, 2, {-1, 2 * cosines.shape()[-1]});
-  const auto per_head = [&](Ref table) {
-    return unsqueeze(turned > 0 ? slice(table, -1, 0, turned / 2) : table, {joined ? 2 : 1});
-  };
-  const Ref c = per_head(cosines);
-  const Ref s = per_head(sines);
-  const Ref part = turned > 0 ? slice(x, -1, 0, turned) : x;
-  const Refs pair =
-      interleaved ? Refs{slice(part, -1, 0, Slice::unbounded, 2), slice(part, -1, 1, Slice::unbounded, 2)}
-                  : node.graph.add_all(Split{-1, 2}, Refs{part});
-  const Refs rotated{c * pair[0] - s * pair[1], s * pair[0] + c * pair[1]};
-  Ref y = interleaved ? reshape_tail(stack(rotated, -1), 3, {-1}) : concat(rotated, -1);
-  if (turned > 0) y = concat({y, slice(x, -1, turned, Slice::unbounded)}, -1);
-  return joined ? reshape_tail(y, 2, {-1}) : y;
-}
-
-Results rotary_embedding(Node& node) {
-  const auto table = [&](std::size_t input) {
-    return node.in[3] ? gather(node.in[input], node.in[3]) : node.in[input];
-  };
-  return rotate(node, node.in[0], table(1), table(2));
-}
-
-Results fused_rotary_embedding(Node& node) {
-  node.only("is_packed_batching", 0);
-  if (node.real("scale", 1) != 1) throw Refusal("a scale");
-  Ref positions = node.in[1];
-  // A single position is that of the first token.
-  if (positions.rank() < 2) positions = unsqueeze(positions + iota(dimension(node.in[0], -2)), {0});
-  return rotate(node, node.in[0], gather(node.in[2], positions), gather(node.in[3], positions));
 }
 
 }  // namespace
@@ -253,11 +245,9 @@ Results fused_rotary_embedding(Node& node) {
 Converters attention_converters() {
   return {
       {"Attention", attention},
-      {"RotaryEmbedding", rotary_embedding},
       {"com.microsoft.Attention", projected_attention},
       {"com.microsoft.MultiHeadAttention", multi_head_attention},
       {"com.microsoft.QAttention", quantized_attention},
-      {"com.microsoft.RotaryEmbedding", fused_rotary_embedding},
   };
 }
 

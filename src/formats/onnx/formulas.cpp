@@ -17,8 +17,6 @@ Ints constant_integers(Ref operand, std::string_view role) {
   return *values;
 }
 
-Ref dimension(Ref x, std::int64_t axis) { return shape_of(x, axis, axis == -1 ? Shape::max_rank : axis + 1); }
-
 Ref dimension_product(Ref x, std::int64_t first, std::int64_t last) {
   return reduce(ReduceFunction::product, shape_of(x, first, last), {0}, true);
 }
@@ -36,20 +34,6 @@ Ref reshape_tail(Ref x, std::int64_t kept, const Ints& rest) {
   Ints dims(kept, 0);
   dims.insert(dims.end(), rest.begin(), rest.end());
   return emit(Reshape{.zero_keeps = true}, {x, integer_list(x.graph(), dims)});
-}
-
-Ref lay_along(Ref list, std::int64_t axis, int rank) {
-  Ints dims(rank - resolve_axis(axis, rank), 1);
-  dims.front() = -1;
-  return reshape(list, dims);
-}
-
-Ref move_axis(Ref x, std::int64_t from, std::int64_t to) {
-  const int moved = resolve_axis(from, x.rank());
-  Ints order = counting(0, x.rank());
-  order.erase(order.begin() + moved);
-  order.insert(order.begin() + resolve_axis(to, x.rank()), moved);
-  return transpose(x, order);
 }
 
 Ref to_channels_last(Ref x, int rank) {

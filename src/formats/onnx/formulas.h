@@ -36,8 +36,7 @@ Ints counting(std::int64_t first, std::int64_t last);
 /// The elements of an operand that has to be a constant.
 Ints constant_integers(Ref operand, std::string_view role);
 
-/// One dimension of x, and the product of some, as i64 lists of one.
-Ref dimension(Ref x, std::int64_t axis);
+/// The product of some dimensions of x, as an i64 list of one.
 Ref dimension_product(Ref x, std::int64_t first, std::int64_t last);
 /// The dimensions that a list of axes names.
 Ref dimensions(Ref x, Ref axes);
@@ -45,9 +44,6 @@ Ref dimensions(Ref x, Ref axes);
 inline Ref reshape_as(Ref x, Ref shape) { return emit(Reshape{}, {x, shape}); }
 /// Keeps the first `kept` dimensions, and reshapes the others to `rest`.
 Ref reshape_tail(Ref x, std::int64_t kept, const Ints& rest);
-/// A list, laid along one of `rank` axes.
-Ref lay_along(Ref list, std::int64_t axis, int rank);
-Ref move_axis(Ref x, std::int64_t from, std::int64_t to);
 
 /// Between ONNX's [batch, channels, spatial...] and Ulna's [batch, spatial..., channels].
 Ref to_channels_last(Ref x, int rank);

@@ -2,6 +2,7 @@
 #include "ops/gather.h"
 #include "ops/generate.h"
 #include "ops/search.h"
+#include "ops/write_cache.h"
 
 namespace ulna::onnx {
 namespace {
@@ -34,10 +35,13 @@ Results tensor_scatter(Node& node) {
   const Ref cache = node.in[0];
   const Ref update = node.in[1];
   const std::int64_t axis = node.axis(-2);
-  Ref positions = lay_along(iota(dimension(update, axis)), axis, cache.rank());
-  if (node.in[2]) positions = positions + lay_along(node.in[2], 0, cache.rank());
-  if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}}))
-    positions = binary(BinaryFunction::floor_modulo, positions, dimension(cache, axis));
+  const Ref starts = node.in[2] ? node.in[2] : broadcast_to(node.constant({0}), dimension(cache, 0));
+  if (!node.choice<bool>("mode", {{"linear", false}, {"circular", true}}))
+    return emit(WriteCache{axis}, {cache, update, starts});
+  const Ref positions = binary(
+      BinaryFunction::floor_modulo,
+      lay_along(iota(dimension(update, axis)), axis, cache.rank()) + lay_along(starts, 0, cache.rank()),
+      dimension(cache, axis));
   return emit(ScatterElements{axis}, {cache, broadcast_to(positions, shape_of(update)), update});
 }
 

@@ -16,11 +16,11 @@ const std::map<std::string_view, Converter>& converter_table() {
   static const auto table = [] {
     std::map<std::string_view, Converter> all;
     for (const auto family :
-         {attention_converters, control_converters, deformable_converters, einsum_converters,
-          elementwise_converters, image_converters, indexing_converters, layer_converters, loss_converters,
-          microsoft_converters, norm_converters, quantized_converters, recurrent_converters,
-          reduction_converters, sequence_converters, shape_converters, signal_converters,
-          source_converters}) {
+         {attention_converters,  block_converters,     control_converters,     decoder_converters,
+          deformable_converters, einsum_converters,    elementwise_converters, image_converters,
+          indexing_converters,   layer_converters,     loss_converters,        microsoft_converters,
+          norm_converters,       quantized_converters, recurrent_converters,   reduction_converters,
+          sequence_converters,   shape_converters,     signal_converters,      source_converters}) {
       for (const Converter& converter : family()) all.emplace(converter.name, converter);
     }
     return all;

@@ -111,7 +111,9 @@ using Converters = std::vector<Converter>;
 
 /// Each family of operators has a file of its own.
 Converters attention_converters();
+Converters block_converters();
 Converters control_converters();
+Converters decoder_converters();
 Converters deformable_converters();
 Converters einsum_converters();
 Converters elementwise_converters();

@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "core/limits.h"
+#include "formats/onnx/header.h"
 #include "formats/onnx/scope.h"
 
 namespace ulna::onnx {
@@ -74,6 +75,10 @@ ir::Graph read(const formats::Source& source) {
     graph = read_main_graph(reading, source.options);
   }
   graph.files = reading.tensors.external_files();
+  for (const auto& [port, shape] : read_header(bytes).shapes) {
+    for (const unstable::DeclaredDimension& dimension : shape)
+      graph.dimension_names[port].push_back(dimension.name);
+  }
   return graph;
 }
 

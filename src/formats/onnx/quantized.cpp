@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "core/arithmetic.h"
 #include "formats/onnx/formulas.h"
 #include "formats/onnx/layer.h"
 #include "ops/dynamic_quantize.h"
@@ -167,48 +166,6 @@ Results integer_matmul_to_float(Node& node) {
       node.in[6]);
 }
 
-/// The zero point of each block, whose rows are padded to whole bytes in the file.
-std::vector<std::int32_t> block_zero_points(Ref packed, DType dtype, std::int64_t rows, std::int64_t blocks) {
-  std::vector<std::int32_t> zero_points(rows * blocks, 1 << (bits_of(dtype) - 1));
-  if (!packed) return zero_points;
-  require_supported(packed.is_constant() && packed.dtype() == DType::u8,
-                    "zero points that are not constant bytes");
-  const std::int64_t pitch = round_up(blocks, 8 / bits_of(dtype));
-  const TensorType type{dtype, {rows, pitch}};
-  require(type.byte_size() == packed.type().byte_size(), "the zero points {} do not suit {} blocks",
-          packed.type(), rows * blocks);
-  const Ints stored = ulna::read<std::int64_t>(packed.constant().view_as(type));
-  for (std::int64_t i = 0; i < rows * blocks; ++i)
-    zero_points[i] = static_cast<std::int32_t>(stored[i / blocks * pitch + i % blocks]);
-  return zero_points;
-}
-
-Results blocked_matmul(Node& node) {
-  node.without({4});
-  const std::int64_t bits = node.integer("bits", 4);
-  if (bits != 4 && bits != 8) throw Refusal("bits = {}", bits);
-  require_supported(node.in[1].is_constant() && node.in[2].is_constant(), "weights that are not constant");
-  const std::int64_t depth = node.integer("K");
-  const std::int64_t columns = node.integer("N");
-  const std::int64_t block_size = node.integer("block_size");
-  require(depth > 0 && columns > 0 && block_size > 0, "K, N and block_size must be positive");
-  const std::int64_t blocks = divide_up(depth, block_size);
-  TensorType type{bits == 4 ? DType::u4 : DType::u8, {columns, checked_product(blocks, block_size)}};
-  require(type.byte_size() == node.in[1].type().byte_size(), "the weights {} are not {}", node.in[1].type(),
-          type);
-  type.quantization = {ulna::read<float>(node.in[2].constant()),
-                       block_zero_points(node.in[3], type.dtype, columns, blocks), 1, block_size};
-  validate(type);
-
-  Ref a = node.in[0];
-  if (type.shape[1] > depth)
-    a = emit(Pad{}, {a, node.constant({0, type.shape[1] - depth}), Ref(), node.constant({-1})});
-  constexpr std::int64_t eight_bit_accuracy = 4;
-  const MatMul op{.transpose_b = true,
-                  .may_quantize_a = node.integer("accuracy_level", 0) == eight_bit_accuracy};
-  return plus(matmul(a, node.graph.constant(node.in[1].constant().view_as(type)), op), node.in[5]);
-}
-
 template <BinaryFunction function>
 Results linear_binary(Node& node) {
   return stored_output(node, binary(function, real_input(node, 0), real_input(node, 3)), 6, node.in[0]);
@@ -249,6 +206,11 @@ Ref real_values(const Stored& stored, std::int64_t axis) {
   return dequantized(stored.values, {stored.scale, stored.zero_point, axis}, stored.scale.dtype());
 }
 
+Ref real_blocks(const Stored& stored, std::int64_t axis, std::int64_t block_size) {
+  return dequantized(stored.values, {stored.scale, stored.zero_point, axis, block_size},
+                     stored.scale.dtype());
+}
+
 Ref product_of_quantized(const Stored& a, const Stored& b) {
   const ir::Node* maker = a.values.producer();
   const bool on_the_fly = ir::made_by<DynamicQuantize>(a.values) != nullptr &&
@@ -270,7 +232,6 @@ Converters quantized_converters() {
       {"com.microsoft.DequantizeLinear", dequantize_linear},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
       {"com.microsoft.MatMulIntegerToFloat", integer_matmul_to_float},
-      {"com.microsoft.MatMulNBits", blocked_matmul},
       {"com.microsoft.QGemm", linear_gemm},
       {"com.microsoft.QLinearAdd", linear_binary<BinaryFunction::add>},
       {"com.microsoft.QLinearAveragePool", linear_average_pool<false>},

@@ -14,6 +14,8 @@ struct Stored {
 
 /// The real numbers, for one scale or one for each index along `axis`.
 Ref real_values(const Stored& stored, std::int64_t axis);
+/// The same, with a scale for each block along `axis`.
+Ref real_blocks(const Stored& stored, std::int64_t axis, std::int64_t block_size);
 
 /// The matrix product, in floats. Where a was quantized on the fly, it starts from the floats that a came
 /// from.

@@ -98,7 +98,7 @@ TEST_P(Differential, AgreesWithTheReferenceAndRunsEveryKernel) {
   unsetenv("ULNA_CPU_ISA");
   for (const std::span<const Family> families :
        {product_families(), other_families(), schedule_families(), wider_families(), cpu_product_families(),
-        cpu_other_families()}) {
+        cpu_decoder_families(), cpu_other_families()}) {
     for (const Family& family : families) {
       for (int seed = 0; seed < rounds_of(family.cases); ++seed) check_case(family, seed, watched.kernels);
     }

@@ -14,8 +14,6 @@
 namespace ulna::cpu::ULNA_ISA {
 namespace {
 
-constexpr Size cache_line = 64;
-
 /// How far the product has come.
 struct Cursor {
   const char* input;

@@ -18,8 +18,9 @@ ULNA_INLINE void for_each_row(const RowArgs& args, const auto& visit) {
 /// `score(offset, part)` gives the row's scores, less a positive `factor`.
 ULNA_INLINE void softmax_row(const RowArgs& args, Size row, char* output, float factor, const auto& score) {
   // A NaN may be lost here, but reaches the total.
-  const F32 greatest =
-      reduce_row(args.columns, -infinity, score, [](F32 a, F32 b) { return at_least(a, b); });
+  F32 greatest = reduce_row(args.columns, -infinity, score, [](F32 a, F32 b) { return at_least(a, b); });
+  // A part that is masked throughout must add nothing to the other parts of its row.
+  if (args.parts != nullptr) greatest = at_least(greatest, splat(-__FLT_MAX__));
   if (args.logarithm) {
     const auto shifted = [&](Size offset, auto part) { return (score(offset, part) - greatest) * factor; };
     const F32 log_total = log(
@@ -28,12 +29,15 @@ ULNA_INLINE void softmax_row(const RowArgs& args, Size row, char* output, float 
       part.store(output + offset, shifted(offset, part) - log_total);
     });
   }
-  const F32 inverse = 1.0F / sum_row(args.columns, [&](Size offset, auto part) {
-                        const F32 weight = exp2((score(offset, part) - greatest) * (factor * log2_e));
-                        part.store(output + offset, weight);
-                        return weight;
-                      });
-  if (args.row_scales != nullptr) return store(args.row_scales + row, inverse[0]);
+  const F32 total = sum_row(args.columns, [&](Size offset, auto part) {
+    const F32 weight = exp2((score(offset, part) - greatest) * (factor * log2_e));
+    part.store(output + offset, weight);
+    return weight;
+  });
+  if (args.parts != nullptr)
+    return store(args.parts + row,
+                 SoftmaxPart{at_least(greatest * factor, splat(-__FLT_MAX__))[0], total[0]});
+  const F32 inverse = 1.0F / total;
   for_each_vector(args.columns * 4, [&](Size offset, auto part) {
     part.store(output + offset, part.template load<F32>(output + offset) * inverse);
   });

@@ -8,6 +8,9 @@ Kernels make_kernels() {
   kernels.signed_bytes = signed_bytes;
   kernels.dot_saturates = dot_saturates;
   install_gemm(kernels);
+  install_narrow_floats(kernels);
+  install_narrow_bytes(kernels);
+  install_attention(kernels);
   install_depthwise(kernels);
   install_winograd(kernels);
   install_elementwise(kernels);

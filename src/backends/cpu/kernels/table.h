@@ -119,6 +119,66 @@ struct GemmArgs {
   } integer;
 };
 
+/// How weights are stored that stay as narrow in memory as in their file. Codes are unsigned integers.
+enum class Narrow { codes2, codes4, codes8, f16, bf16, count };
+inline constexpr int code_formats = 3;
+inline constexpr int narrow_bits[] = {2, 4, 8, 16, 16};
+/// The vectors of columns in a panel of such weights.
+inline constexpr int narrow_vectors = 2;
+/// A block's depth is a multiple of the first, and at most the second.
+inline constexpr Size narrow_unit = 16;
+inline constexpr Size deepest_narrow_block = 128;
+
+enum class Real { f32, f16, bf16 };
+
+/// A panel is a run of blocks. A block of codes has its columns' scales, then perhaps their zero points, and
+/// then rows of words, each of which holds the next codes of one column, low bits first. A block of halves
+/// has only rows of those.
+struct NarrowPanels {
+  const void* data;
+  Size blocks;
+  Size block_depth;
+  /// The bytes of a block.
+  Size block_size;
+  /// The type of the scales and zero points.
+  Real parameters;
+  /// If not, the zero point is half the range.
+  bool has_zero_points;
+};
+
+/// Multiplies rows by some panels of narrow weights.
+struct NarrowGemmArgs {
+  NarrowPanels weights;
+  Size columns;
+  /// Floats, padded with zeros to whole blocks; or what `round_blocks` has made of these very rows.
+  Rows input;
+  Size rows;
+  /// Null, or padded to whole panels.
+  const float* bias;
+  MutableRows output;
+  /// As for a GEMM of floats.
+  Rows residual;
+  FloatRange range;
+  FloatRange residual_range;
+};
+
+/// Rounds each block of some rows of floats to signed bytes, for a product with `weights`.
+struct RoundBlocksArgs {
+  NarrowPanels weights;
+  Rows input;
+  Size rows;
+  Size depth;
+  /// For each row and block, it takes the block's depth and `rounded_block_header`.
+  void* output;
+};
+inline constexpr Size rounded_block_header = 12;
+
+/// Writes the blocks of one panel as a panel of floats.
+struct WidenPanelArgs {
+  NarrowPanels weights;
+  float* output;
+};
+
 /// How a window moves along one axis of an image.
 struct Sweep {
   Size input;
@@ -266,6 +326,12 @@ struct PoolArgs {
   ByteRange byte_range;
 };
 
+/// Weights are e to the power of their scores less `greatest`, which is never minus infinity.
+struct SoftmaxPart {
+  float greatest;
+  float total;
+};
+
 /// Work on each row of floats as a whole. The output may be the input.
 struct RowArgs {
   Rows input;
@@ -284,10 +350,47 @@ struct RowArgs {
   bool subtract_mean;
   const void* scale;
   const void* bias;
-  /// Where quantizing puts each row's scale and zero point. A softmax that is given `row_scales` leaves there
-  /// what its rows have yet to be multiplied by.
+  /// Where quantizing puts each row's scale and zero point.
   float* row_scales;
   std::int32_t* row_zero_points;
+  /// A softmax that is given these leaves its rows undivided, so that they can be parts of longer ones.
+  SoftmaxPart* parts;
+};
+
+/// The products of a few queries with keys, or of their weights with values, where those lie.
+struct AttendArgs {
+  /// There are `rows` for each head. Each has `size` floats if it is a query, and `count` if it is weights.
+  Rows input;
+  Size rows;
+  /// These are `count` keys or values. Each has `heads` heads of `size` floats, side by side.
+  Rows cache;
+  Size count;
+  Size size;
+  MutableRows output;
+  /// For values: start from the output's present values.
+  bool accumulate = false;
+  Size heads = 1;
+};
+
+/// Finds the least and the greatest of some floats. Both are NaN if any is.
+struct ExtremesArgs {
+  Rows input;
+  Size rows;
+  Size columns;
+  FloatRange* result;
+};
+
+/// The operator Rotate, on rows of floats.
+struct RotateArgs {
+  Rows input;
+  Rows cosines;
+  Rows sines;
+  MutableRows output;
+  Size rows;
+  Size columns;
+  Size pairs;
+  bool interleaved;
+  bool by_element;
 };
 
 /// One output row of a resize: blends two input rows, then pairs of pixels. Weights are floats, or for bytes
@@ -385,6 +488,12 @@ struct KernelSet {
     Kernel<GemmArgs> to_words[max_panel_vectors];
   } gemm[static_cast<int>(Word::count)];
 
+  /// For each Narrow. The first widens weights in registers, which suits a few rows.
+  Kernel<NarrowGemmArgs> narrow_by_floats[static_cast<int>(Narrow::count)];
+  Kernel<WidenPanelArgs> widen_panel[static_cast<int>(Narrow::count)];
+  Kernel<RoundBlocksArgs> round_blocks[code_formats];
+  Kernel<NarrowGemmArgs> codes_by_bytes[code_formats];
+
   Kernel<DepthwiseArgs> depthwise_floats;
   /// Null where `dot_saturates`.
   Kernel<DepthwiseArgs> depthwise_quads;
@@ -429,6 +538,10 @@ struct KernelSet {
   Kernel<RowArgs> softmax_columns;
   Kernel<RowArgs> normalize;
   Kernel<RowArgs> quantize_rows;
+  Kernel<AttendArgs> score_keys;
+  Kernel<AttendArgs> mix_values;
+  Kernel<ExtremesArgs> extremes;
+  Kernel<RotateArgs> rotate;
   Kernel<BlendArgs> blend_floats;
   Kernel<BlendArgs> blend_bytes;
   Kernel<WeightedSumArgs> weighted_sum;

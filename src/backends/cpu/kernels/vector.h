@@ -27,6 +27,7 @@ ULNA_INLINE Size smaller(Size a, Size b) { return a < b ? a : b; }
 ULNA_INLINE Size larger(Size a, Size b) { return a > b ? a : b; }
 
 inline constexpr bool signed_bytes = static_cast<Byte>(-1) < 0;
+inline constexpr Size cache_line = 64;
 inline constexpr float infinity = __builtin_inff();
 
 /// Makes the compiler forget how a pointer was computed. It would otherwise work out every address of an
@@ -251,6 +252,9 @@ ULNA_INLINE void install(Kernel<Args>& kernel, const char* name) {
 
 // Each source fills in its part of the table.
 void install_gemm(Kernels& kernels);
+void install_narrow_floats(Kernels& kernels);
+void install_narrow_bytes(Kernels& kernels);
+void install_attention(Kernels& kernels);
 void install_depthwise(Kernels& kernels);
 void install_winograd(Kernels& kernels);
 void install_elementwise(Kernels& kernels);

@@ -73,7 +73,7 @@ PackedWeights Gemm::pack_weights(const GemmProblem& problem) const {
   const std::string layout = text("{} panels of words {} {} {} {} {}", kernels_.isa, static_cast<int>(word()),
                                   static_cast<int>(scheme_.values), weights.key(), panels_.key(),
                                   weights.inputs % 8 == 0 ? 0 : segments_);
-  return problem.packer.store.get_cached(weights.tensor, layout, weight_size(), [&](std::byte* packed) {
+  return problem.packer.store.get_cached({&weights.tensor, 1}, layout, weight_size(), [&](std::byte* packed) {
     std::vector<float> rows(depth_ * panels_.widest());
     for (Size index = 0; index < panels_.size(); ++index) {
       const Panel panel = panels_[index];

@@ -46,7 +46,7 @@ PackedWeights pack_float_panels(const Packer& packer, const WeightView& weights,
   const Kernels& kernels = packer.kernels;
   const Size depth = weights.depth();
   return packer.store.get_cached(
-      weights.tensor, text("{} float panels {} {}", kernels.isa, weights.key(), panels.key()),
+      {&weights.tensor, 1}, text("{} float panels {} {}", kernels.isa, weights.key(), panels.key()),
       depth * panels.padded_columns() * 4, [&](std::byte* packed) {
         for (Size index = 0; index < panels.size(); ++index) {
           const Panel panel = panels[index];

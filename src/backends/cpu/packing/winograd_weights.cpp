@@ -59,7 +59,7 @@ PackedWeights pack_winograd_weights(const Packer& packer, const WeightView& weig
       }
     }
   };
-  return packer.store.get_cached(weights.tensor,
+  return packer.store.get_cached({&weights.tensor, 1},
                                  text("{} winograd {} {} {} {}", kernels.isa, layout.chunk_words,
                                       layout.integers, layout.outputs, weights.key()),
                                  layout.size(), pack);

@@ -93,7 +93,7 @@ class Executable final : public compiler::Executable {
                  : last.job->run(frame, step.region(tile), scratch);
     };
     step.tiles() == 1 ? run_tile(0, 0) : run_tiles(team, step, run_tile);
-    last.job->epilogue.finish(frame);
+    last.job->finish(frame);
   }
 
   const Schedule& schedule_;

@@ -200,6 +200,10 @@ void index_values(const Context& context, const std::vector<int>& uses, Schedule
     }
   }
   for (const ir::Output& output : context.graph.outputs()) read(output.value, item);
+  schedule.outputs_in_order.resize(context.graph.outputs().size());
+  std::iota(schedule.outputs_in_order.begin(), schedule.outputs_in_order.end(), 0);
+  std::ranges::stable_sort(schedule.outputs_in_order, {},
+                           [&](std::size_t i) { return values[context.graph.outputs()[i].value].maker; });
 }
 
 }  // namespace

@@ -37,8 +37,9 @@ class Placer {
     for (int item = 0; item < std::ssize(schedule_.items); ++item) {
       const auto& [task, view] = schedule_.items[item];
       view != nullptr ? add_view(*view) : add_task(*task, item);
+      deliver_outputs_of(item);
     }
-    deliver_outputs();
+    flip_outputs();
     return std::move(result_);
   }
 
@@ -241,19 +242,25 @@ class Placer {
     const std::size_t first = operands.size();
     for (const Placement& input : inputs_) operands.push_back(input.location);
     for (const Placement& output : outputs_) operands.push_back(output.location);
-    if (const std::size_t size = job->epilogue.sums_size())
+    if (const std::size_t size = job->shared_size())
       operands.push_back({Location::Region::workspace, result_.buffers.add(size)});
     result_.jobs.push_back({std::move(job), &task, ir::none, first, inputs_.size(), operands.size(), bytes});
   }
 
-  /// An output is flipped last of all, because other tasks and other outputs may read it where it lies.
-  void deliver_outputs() {
-    const std::vector<ir::Output>& outputs = graph_.outputs();
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const ir::ValueId value = outputs[i].value;
+  /// An output that has to be copied is copied at once, so that the buffer it comes from is soon free.
+  void deliver_outputs_of(int item) {
+    for (; delivered_ < schedule_.outputs_in_order.size(); ++delivered_) {
+      const std::size_t i = schedule_.outputs_in_order[delivered_];
+      const ir::ValueId value = graph_.outputs()[i].value;
+      if (info(value).maker > item) return;
       if (const Placement target = output_placement(i); !coincide(shape(value), placement_of(value), target))
         copy(value, target);
     }
+  }
+
+  /// An output is flipped last of all, because other tasks and other outputs may read it where it lies.
+  void flip_outputs() {
+    const std::vector<ir::Output>& outputs = graph_.outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (!info(outputs[i].value).is_flipped) continue;
       const Location output{Location::Region::output, i};
@@ -274,6 +281,7 @@ class Placer {
   /// The operands of the task at hand.
   std::vector<Placement> inputs_;
   std::vector<Placement> outputs_;
+  std::size_t delivered_ = 0;
   PlacedJobs result_;
 };
 

@@ -40,6 +40,8 @@ struct Schedule {
   bool lean;
   std::vector<Item> items = {};
   std::vector<Value> values = {};
+  /// The positions of the graph's outputs, in the order in which they are made.
+  std::vector<std::size_t> outputs_in_order = {};
   std::vector<PackedWeights> flipped_constants = {};
   std::set<std::string> notes = {};
 };

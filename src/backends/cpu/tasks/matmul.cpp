@@ -3,6 +3,7 @@
 
 #include "backends/cpu/tasks/gemm.h"
 #include "backends/cpu/tasks/matrices.h"
+#include "backends/cpu/tasks/narrow_matmul.h"
 #include "backends/cpu/tasks/rules.h"
 
 namespace ulna::cpu {
@@ -167,12 +168,15 @@ class BatchedMatMul final : public Task {
 
 Fusable matmul_fusable(const Context& context, const ir::Node& node) {
   const bool has_weights = has_constant_weights(context, node);
-  return {.prologue = has_weights, .residual = has_weights, .epilogue = true};
+  return {.prologue = has_weights && !has_narrow_weights(context, node),
+          .residual = has_weights,
+          .epilogue = true};
 }
 
 std::unique_ptr<Task> prepare_matmul(Context& context, const Fusion& fusion) {
-  return (has_constant_weights(context, *fusion.node) ? construct<WeightedMatMul>
-                                                      : construct<BatchedMatMul>)(context, fusion);
+  if (!has_constant_weights(context, *fusion.node)) return construct<BatchedMatMul>(context, fusion);
+  return has_narrow_weights(context, *fusion.node) ? prepare_narrow_matmul(context, fusion)
+                                                   : construct<WeightedMatMul>(context, fusion);
 }
 
 }  // namespace

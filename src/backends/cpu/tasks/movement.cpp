@@ -6,6 +6,7 @@
 #include "ops/assemble.h"
 #include "ops/regroup.h"
 #include "ops/update_slice.h"
+#include "ops/write_cache.h"
 
 namespace ulna::cpu {
 namespace {
@@ -157,6 +158,37 @@ class UpdateSlice final : public Task {
   DType start_type_;
 };
 
+class WriteCache final : public Task {
+ public:
+  WriteCache(const Context& context, const Fusion& fusion)
+      : Task(context, fusion, {{fusion.input(0)}, {fusion.input(1)}, {fusion.input(2)}}),
+        element_(element_size(context.graph.type(fusion.result))) {}
+
+  std::unique_ptr<Job> reshape(const Operands& operands) const override {
+    const Size axis = fusion.op<ops::WriteCache>().axis;
+    const Shape& shape = operands.shape(fusion.result);
+    const AxisSplit split = split_at(shape, axis);
+    const Size held = operands.shape(fusion.input(0))[axis];
+    const Size count = operands.shape(fusion.input(1))[axis];
+    const Size row = split.inner * element_;
+    return make_row_job(
+        {"write cache", split.outer, shape.elements() * element_ / 16},
+        [=, this, per_sequence = split.outer / shape[0]](const Frame& frame, Interval own, std::byte*) {
+          for (Size i = own.first; i < own.end; ++i) {
+            const auto start = load<std::int64_t>(frame.input(2), i / per_sequence);
+            naming_errors(*this, [&] { ops::WriteCache::check_start(start, count, held, split.extent); });
+            std::byte* target = frame.output() + i * split.extent * row;
+            std::copy_n(frame.input(0) + i * held * row, held * row, target);
+            std::memset(target + held * row, 0, (split.extent - held) * row);
+            std::copy_n(frame.input(1) + i * count * row, count * row, target + start * row);
+          }
+        });
+  }
+
+ private:
+  Size element_;
+};
+
 /// A view cannot change the size of the elements, so the bytes are copied.
 class Regroup final : public Task {
  public:
@@ -183,6 +215,7 @@ class Regroup final : public Task {
 std::span<const Rule> movement_rules() {
   static constexpr std::array rules{
       Rule{ops::UpdateSlice::name, never_refuse, construct<UpdateSlice>},
+      Rule{ops::WriteCache::name, never_refuse, construct<WriteCache>},
       Rule{ops::Regroup::name, never_refuse, construct<Regroup>},
       Rule{ops::Concat::name, never_refuse, construct<Concat>},
       Rule{ops::Pad::name, refuse_pad, construct<Pad>},

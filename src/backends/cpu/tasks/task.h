@@ -188,6 +188,10 @@ class Job {
   /// What one thread needs, for regions of up to this many rows.
   virtual std::size_t scratch_size(Size /*rows*/) const { return 0; }
   virtual void run(const Frame& frame, const Region& region, std::byte* scratch) const = 0;
+  /// The memory that all its threads share, which it finds after its outputs.
+  virtual std::size_t shared_size() const { return epilogue.sums_size(); }
+  /// For when every region is done.
+  virtual void finish(const Frame& frame) const { epilogue.finish(frame); }
   virtual std::string kernel_name() const = 0;
   /// Null unless the job can be part of a chain.
   virtual ImageJob* as_image_job() { return nullptr; }

@@ -52,6 +52,30 @@ ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
   asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x), "v"(weights));
   return sum;
 }
+
+/// Adds the products of each two bytes to a short, which is an instruction less than `dot` while the sums
+/// fit.
+ULNA_INLINE I32 dot_in_shorts(I32 shorts, Quads x, Quads weights) {
+  I32 products;
+  asm volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+               : "+v"(shorts), "=&v"(products)
+               : "v"(x), "v"(weights));
+  return shorts;
+}
+ULNA_INLINE I32 add_shorts(I32 shorts) {
+  asm("vpmaddwd %1, %0, %0" : "+v"(shorts) : "v"(splat(0x10001)));
+  return shorts;
+}
+
+/// Negates the bytes of x where those of `signs` are negative. Where those are zero, the result is x or zero.
+ULNA_INLINE I32 with_byte_signs(I32 x, I32 signs) {
+#ifdef __AVX512F__
+  return as<I32>(_mm512_mask_sub_epi8(raw(x), _mm512_movepi8_mask(raw(signs)), __m512i{}, raw(x)));
+#else
+  return as<I32>(_mm256_sign_epi8(raw(x), raw(signs)));
+#endif
+}
+#define ULNA_SATURATING_DOT
 #endif
 
 }  // namespace ulna::cpu::ULNA_ISA
