@@ -3,6 +3,7 @@
 #include "passes/state_layout.h"
 #include "runtime/fallback_watch.h"
 #include "runtime/program.h"
+#include "runtime/result_pool.h"
 #include "runtime/workspace_pool.h"
 #include "ulna/graph.h"
 
@@ -30,6 +31,7 @@ class Model {
   /// Takes the inputs and then the state. Gives the outputs, what is observed, and the state.
   std::unique_ptr<const Program> program;
   mutable WorkspacePool workspaces{environment.memory()};
+  const std::shared_ptr<ResultPool> results = std::make_shared<ResultPool>(environment.memory());
   mutable FallbackWatch fallback_watch;
 
  private:

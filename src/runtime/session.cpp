@@ -110,8 +110,7 @@ std::vector<Tensor> Session::Impl::run_without_state(ir::Tensors inputs, std::op
   if (outputs) {
     model_->check_outputs(plan->output_types(), inputs, *outputs);
   } else {
-    results.reserve(plan->output_types().size());
-    for (const TensorType& type : plan->output_types()) results.push_back(plan->memory().result(type));
+    results = model_->results->make(plan->output_types());
   }
   plan->run(inputs, outputs.value_or(results), workspace);
   return results;
@@ -125,10 +124,13 @@ std::vector<Tensor> Session::Impl::run_with_state(ir::Tensors inputs, std::optio
   std::vector<Tensor> visible;
   if (const std::shared_ptr<const runtime::Plan> plan = direct_plan(arguments)) {
     const ir::Types& types = plan->output_types();
-    if (outputs) model_->check_outputs(types, inputs, *outputs);
+    if (outputs) {
+      model_->check_outputs(types, inputs, *outputs);
+    } else {
+      visible = model_->results->make(std::span(types).first(ports));
+    }
     const std::span results = state_.prepare_for(*plan);
-    for (std::size_t i = 0; i < ports; ++i)
-      results[i] = outputs ? (*outputs)[i] : visible.emplace_back(plan->memory().result(types[i]));
+    std::ranges::copy(outputs.value_or(visible), results.begin());
     plan->run(arguments, results, workspace);
   } else {
     std::vector<Tensor> results = run_program(arguments, workspace);
