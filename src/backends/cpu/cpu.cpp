@@ -5,6 +5,7 @@
 #include "backends/cpu/schedule/fuse.h"
 #include "backends/cpu/schedule/place.h"
 #include "backends/cpu/schedule/select.h"
+#include "ops/decoder_attention.h"
 
 namespace ulna::cpu {
 namespace {
@@ -42,7 +43,10 @@ class Backend final : public compiler::Backend {
   std::unique_ptr<const compiler::Prepared> prepare(const ir::Graph& graph, compiler::Sample& sample,
                                                     const compiler::CompileContext& compile) const override {
     const Options& options = compile.options;
-    Context context{graph, sample, {kernels_, compile.weights}, options.precision, compile.lean};
+    const bool has_kv_cache = std::ranges::any_of(graph.nodes(), [](const ir::Node& node) {
+      return node.op.is<ops::DecoderAttention>() && node.input(ops::DecoderAttention::past_keys) != ir::none;
+    });
+    Context context{graph, sample, {kernels_, compile.weights}, options.precision, compile.lean, has_kv_cache};
     const bool is_fp16 = options.precision == Precision::fp16;
     if (options.precision != Precision::fp32 && !multiplies(kernels_, is_fp16 ? Word::f16x2 : Word::bf16x2)) {
       context.notes.insert(

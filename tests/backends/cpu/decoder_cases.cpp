@@ -6,8 +6,8 @@
 #include "ops/decoder_attention.h"
 #include "ops/gather.h"
 #include "ops/matmul.h"
+#include "ops/reduce.h"
 #include "ops/rotate.h"
-#include "ops/unary.h"
 #include "ops/view.h"
 #include "ops/write_cache.h"
 
@@ -30,12 +30,16 @@ Ref whole_bytes(RandomModel& model, const Shape& shape) {
 }
 
 Shape some_rows(RandomModel& model, std::int64_t depth) {
-  return {model.pick({1, 1, 2}), model.pick({1, 1, 2, 3, 4, 7, 15, 29}), depth};
+  return {model.pick({1, 1, 2}), model.pick({1, 1, 2, 3, 4, 7, 8, 15, 53}), depth};
 }
 
-void output_with_some_epilogue(RandomModel& model, Ref y) {
-  if (model.one_in(3)) y = ops::add(y, model.input(y.type()));
-  model.output(model.one_in(3) ? ops::unary(ops::UnaryFunction::abs, y) : y);
+void output_product(RandomModel& model, const ir::Op& op, const ir::Refs& operands) {
+  const TensorType type = op.infer(operands).front();
+  // The gate is dead after the product, which may then be placed over it.
+  const Ref gate = model.one_in(2) ? emit(ops::Softmax{}, {model.input(type)}) : Ref();
+  Ref y = emit(op, operands);
+  if (model.one_in(3)) y = ops::add(y, model.input(type));
+  model.output(gate ? ops::reduce(ops::ReduceFunction::sum, ops::multiply(y, gate), {0}) : y);
 }
 
 struct Blocked {
@@ -61,8 +65,7 @@ void block_products(RandomModel& model) {
   const auto [format, stored] = blocked_matrix(model, columns);
   const Ref a = whole_bytes(model, some_rows(model, format.depth));
   const Ref bias = model.one_in(2) ? model.constant({DType::f32, {columns}}) : Ref();
-  output_with_some_epilogue(
-      model, emit(ops::BlockMatMul{format, model.one_in(2)}, {a, stored[0], stored[1], stored[2], bias}));
+  output_product(model, ops::BlockMatMul{format, model.one_in(2)}, {a, stored[0], stored[1], stored[2], bias});
 }
 
 /// Every code and every byte is at its end of the range, where sums in 16 bits would overflow first.
@@ -98,7 +101,7 @@ void narrow_products(RandomModel& model) {
   const Ref bias = model.one_in(2) ? model.constant({DType::f32, {columns}}) : Ref();
   const Ref a = rounds ? whole_bytes(model, some_rows(model, depth))
                        : model.input({DType::f32, some_rows(model, depth)});
-  output_with_some_epilogue(model, emit(op, {a, model.constant(type), bias}));
+  output_product(model, op, {a, model.constant(type), bias});
 }
 
 void embeddings(RandomModel& model) {

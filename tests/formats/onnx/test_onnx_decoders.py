@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ulna
-from onnx_cases import assert_agrees, build, check, floats, integers, oracle, rng
+from onnx_cases import assert_agrees, build, check, compare, floats, integers, oracle, rng
 from ulna import _native
 
 HEADS, KEY_HEADS, SIZE = 6, 2, 16
@@ -250,3 +250,21 @@ def test_a_table_that_is_also_a_product_is_packed_once_and_read_from_there():
     body = "e = Gather(w, x) t = Transpose(w) y = MatMul(e, t)"
     check(body, feeds, table)
     assert kernels(build(body, feeds, table), feeds) == ["embedding", "gemm f32"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "kernel"), [(np.float16, "gemm f32 by f16"), (ml_dtypes.bfloat16, "gemm f32 by bf16"), (np.float32, "gemm f32")]
+)
+@pytest.mark.parametrize("has_an_outlier", [False, True])
+def test_a_decoders_floats_are_held_as_halves_only_if_all_fit(dtype, kernel, has_an_outlier):
+    body = """
+        e = Gather(w, x) k = Concat<axis=2>(past, e) keys = Transpose<perm=[0, 1, 3, 2]>(k)
+        scores = MatMul(e, keys) weights = Softmax(scores) mixed = MatMul(weights, k)
+        t = Transpose(w) y = MatMul(mixed, t)"""
+    table = floats(300, 32).astype(dtype).astype(np.float32)
+    table[-1, -1] = np.pi if has_an_outlier else 1
+    feeds = {"x": np.array([[[3, 299]]]), "past": floats(1, 1, 5, 32)}
+    model = build(body, feeds, {"w": table}, ("y", "e"))
+    compare(model, feeds)
+    assert kernels(model, feeds)[-1] == ("gemm f32" if has_an_outlier else kernel)
+    np.testing.assert_array_equal(ulna.load(model.SerializeToString()).run(feeds)[1], table[feeds["x"]])

@@ -2,7 +2,7 @@
 file(GLOB kernel_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER kernel_sources EXCLUDE REGEX /dispatch.cpp$)
 # GCC would keep a second copy of each sum that the loop over a block hands on.
-set_source_files_properties(narrow_bytes.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-coalesce-vars>)
+set_source_files_properties(narrow_bytes.cpp narrow_floats.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-coalesce-vars>)
 
 function(ulna_add_instruction_set name vector_header)
   add_library(ulna_kernels_${name} OBJECT ${kernel_sources})

@@ -8,8 +8,6 @@
 namespace ulna::cpu::ULNA_ISA {
 namespace {
 
-constexpr int tallest_tile = registers >= 32 ? 8 : 4;
-
 using UnitBytes = std::int8_t __attribute__((vector_size(narrow_unit)));
 
 template <int bits, int... i>

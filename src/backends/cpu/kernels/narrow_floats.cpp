@@ -15,7 +15,10 @@ class BlockReader {
   ULNA_INLINE explicit BlockReader(const NarrowPanels& weights)
       : weights_(weights), next_(at(weights.data, 0)) {
     ULNA_UNROLL
-    for (F32& zero_point : zero_points_) zero_point = splat(static_cast<float>(1 << (bits - 1)));
+    for (int v = 0; v < narrow_vectors; ++v) {
+      scales[v] = splat(1.0F);
+      zero_points_[v] = splat(static_cast<float>(1 << (bits - 1)));
+    }
   }
 
   /// Calls `visit(first, k, row)` for each row `first + k` of the next block. The rows have yet to be scaled.
@@ -36,7 +39,7 @@ class BlockReader {
     }
   }
 
-  PanelRow scales{};
+  PanelRow scales;
 
  private:
   ULNA_INLINE F32 weight(Size k, Size v) const {
@@ -58,41 +61,56 @@ class BlockReader {
   PanelRow zero_points_;
 };
 
+/// Scales the sums into the totals, and clears them.
+template <int mr, int chains>
+ULNA_INLINE void move_sums(PanelRow* totals, PanelRow (&sums)[mr][chains], const PanelRow& scales) {
+  // The sums of a tall tile need the registers.
+  if constexpr (mr > 2) hide(totals);
+  ULNA_UNROLL
+  for (int i = 0; i < mr * narrow_vectors; ++i) {
+    const int r = i / narrow_vectors;
+    const int v = i % narrow_vectors;
+    totals[r][v] =
+        fma(chains == 1 ? sums[r][0][v] : sums[r][0][v] + sums[r][chains - 1][v], scales[v], totals[r][v]);
+    ULNA_UNROLL
+    for (PanelRow& chain : sums[r]) chain[v] = F32{};
+  }
+}
+
 template <Narrow narrow, int mr>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const NarrowGemmArgs& args, Size first_row) {
   // A short tile sums alternate rows of the weights apart, to hide the latency of its sums.
   constexpr int chains = mr < 4 ? 2 : 1;
+  const Size stride = args.input.stride;
   BlockReader<narrow> reader(args.weights);
   for (Size column = 0; column < args.columns; column += Size{narrow_vectors} * lanes) {
     PanelRow totals[mr];
     start_totals(totals, args, column);
+    PanelRow sums[mr][chains] = {};
     const char* input = at(args.input.data, first_row * args.input.stride);
     for (Size block = 0; block < args.weights.blocks; ++block, input += args.weights.block_depth * 4) {
-      PanelRow sums[mr][chains] = {};
       reader.read_block([&](Size first, int k, const PanelRow& weights) {
+        const char* row = input + (first + k) * 4;
         ULNA_UNROLL
-        for (Size r = 0; r < mr; ++r) {
-          const F32 x = splat(load<float>(input + r * args.input.stride + (first + k) * 4));
+        for (int r = 0; r < mr; ++r, row += stride) {
+          if constexpr (mr > 4) hide(row);
+          const F32 x = splat(load<float>(row));
           ULNA_UNROLL
           for (int v = 0; v < narrow_vectors; ++v)
             sums[r][k % chains][v] = add_product(sums[r][k % chains][v], x, weights[v]);
         }
       });
-      ULNA_UNROLL
-      for (int i = 0; i < mr * narrow_vectors; ++i) {
-        const int r = i / narrow_vectors;
-        const int v = i % narrow_vectors;
-        const F32 sum = chains == 1 ? sums[r][0][v] : sums[r][0][v] + sums[r][chains - 1][v];
-        totals[r][v] = reader.has_scales ? fma(sum, reader.scales[v], totals[r][v]) : totals[r][v] + sum;
-      }
+      if constexpr (BlockReader<narrow>::has_scales) move_sums(totals, sums, reader.scales);
     }
+    if constexpr (!BlockReader<narrow>::has_scales) move_sums(totals, sums, reader.scales);
     store_totals(totals, args, first_row, column);
   }
 }
 
 template <Narrow narrow>
 void multiply(const NarrowGemmArgs& args) {
-  for_each_row_tile<4>(0, args.rows, [&]<int mr>(Size row) { multiply_tile<narrow, mr>(args, row); });
+  for_each_row_tile<tallest_tile>(0, args.rows,
+                                  [&]<int mr>(Size row) { multiply_tile<narrow, mr>(args, row); });
 }
 
 template <Narrow narrow>
@@ -103,7 +121,7 @@ template <Narrow narrow>
     reader.read_block([&](Size, int, const PanelRow& weights) {
       ULNA_UNROLL
       for (int v = 0; v < narrow_vectors; ++v, output += lanes)
-        store(output, reader.has_scales ? weights[v] * reader.scales[v] : weights[v]);
+        store(output, weights[v] * reader.scales[v]);
     });
   }
 }

@@ -33,6 +33,8 @@ ULNA_INLINE void fetch_ahead(const char* weights) {
   for (Size offset = 0; offset < size; offset += cache_line) __builtin_prefetch(weights + distance + offset);
 }
 
+inline constexpr int tallest_tile = registers >= 32 ? 8 : 4;
+
 /// Cuts rows into tiles of `tallest` rows, and then of half as many and so on. Calls
 /// `visit.operator()<mr>(row)`.
 template <int tallest>

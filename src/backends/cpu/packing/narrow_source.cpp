@@ -1,5 +1,6 @@
 #include "backends/cpu/packing/narrow_source.h"
 
+#include "backends/cpu/packing/stored_types.h"
 #include "backends/cpu/packing/weight_reader.h"
 #include "core/arithmetic.h"
 
@@ -47,9 +48,9 @@ class BlockedSource final : public NarrowSource {
 
 class ViewSource final : public NarrowSource {
  public:
-  ViewSource(const Kernels& kernels, const WeightView& matrix)
+  ViewSource(const Kernels& kernels, const WeightView& matrix, Narrow own_format)
       : kernels_(kernels), matrix_(matrix), scale_index_(matrix.tensor.type()) {
-    format = narrow_format_of(matrix).value();
+    format = own_format;
     depth = matrix.depth();
     columns = matrix.outputs;
     const Size block_size = matrix.tensor.quantization().block_size();
@@ -109,8 +110,39 @@ std::optional<Narrow> narrow_format_of(const WeightView& matrix) {
   return format_of_codes(bits_of(tensor.dtype()));
 }
 
-std::unique_ptr<NarrowSource> narrow_source(const Kernels& kernels, const WeightView& matrix) {
-  return std::make_unique<ViewSource>(kernels, matrix);
+bool holds(const Kernels& kernels, Real type, std::span<const float> values) {
+  if (type != Real::f16) {
+    std::uint32_t low_bits = 0;
+    for (const float value : values) low_bits |= std::bit_cast<std::uint32_t>(value) & 0xffff;
+    return type == Real::f32 || low_bits == 0;
+  }
+  std::vector<std::uint16_t> halves(values.size());
+  std::vector<float> again(values.size());
+  kernels.narrow_to_f16({{values.data(), 0}, {halves.data(), 0}, 1, std::ssize(values)});
+  kernels.widen_f16({{halves.data(), 0}, {again.data(), 0}, 1, std::ssize(values)});
+  return std::memcmp(values.data(), again.data(), values.size_bytes()) == 0;
+}
+
+std::optional<Narrow> exact_halves_of(const Packer& packer, const Tensor& matrix) {
+  const auto all_fit = [&](Real type) {
+    std::array<float, 4096> run;
+    for (std::span rest = matrix.bytes(); !rest.empty();) {
+      const std::size_t size = std::min(rest.size(), sizeof run);
+      std::memcpy(run.data(), rest.data(), size);
+      if (!holds(packer.kernels, type, std::span(run).first(size / sizeof(float)))) return false;
+      rest = rest.subspan(size);
+    }
+    return true;
+  };
+  const auto judge = [&](std::byte* verdict) {
+    store(verdict, 0, all_fit(Real::bf16) ? Narrow::bf16 : all_fit(Real::f16) ? Narrow::f16 : Narrow::count);
+  };
+  const auto verdict = load<Narrow>(packer.store.get({&matrix, 1}, "exact halves", sizeof(Narrow), judge).get());
+  return verdict == Narrow::count ? std::nullopt : std::optional(verdict);
+}
+
+std::unique_ptr<NarrowSource> narrow_source(const Kernels& kernels, const WeightView& matrix, Narrow format) {
+  return std::make_unique<ViewSource>(kernels, matrix, format);
 }
 
 std::unique_ptr<NarrowSource> narrow_source(const Kernels& kernels, const ops::BlockedMatrix& matrix) {

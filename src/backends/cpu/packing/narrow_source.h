@@ -28,13 +28,17 @@ class NarrowSource {
 
 /// Nothing if the matrix is of another type, or its scales do not lie along its columns.
 std::optional<Narrow> narrow_format_of(const WeightView& matrix);
+/// The halves that hold every element of a matrix of f32 exactly, if there are any.
+std::optional<Narrow> exact_halves_of(const Packer& packer, const Tensor& matrix);
+/// Whether that type holds all these values exactly.
+bool holds(const Kernels& kernels, Real type, std::span<const float> values);
 /// Blocks must be whole units of a panel, unless there is only one.
 inline bool suits_panels(Size block_depth, Size depth) {
   return block_depth % narrow_unit == 0 || block_depth >= depth;
 }
 
 /// The arguments must outlive the result.
-std::unique_ptr<NarrowSource> narrow_source(const Kernels& kernels, const WeightView& matrix);
+std::unique_ptr<NarrowSource> narrow_source(const Kernels& kernels, const WeightView& matrix, Narrow format);
 std::unique_ptr<NarrowSource> narrow_source(const Kernels& kernels, const ops::BlockedMatrix& matrix);
 
 }  // namespace ulna::cpu

@@ -40,26 +40,10 @@ void store_reals(const Kernels& kernels, Real type, std::span<const float> value
                        : kernels.narrow_to_bf16)(args);
 }
 
-bool fit_bf16(std::span<const float> values) {
-  std::uint32_t low_bits = 0;
-  for (const float value : values) low_bits |= std::bit_cast<std::uint32_t>(value) & 0xffff;
-  return low_bits == 0;
-}
-
-bool fit_f16(const Kernels& kernels, std::span<const float> values) {
-  std::vector<std::uint16_t> halves(values.size());
-  std::vector<float> again(values.size());
-  store_reals(kernels, Real::f16, values, halves.data());
-  kernels.widen_f16({{halves.data(), 0}, {again.data(), 0}, 1, std::ssize(values)});
-  return std::ranges::equal(values, again);
-}
-
 }  // namespace
 
-bool NarrowWeights::can_hold(const WeightView& matrix) { return narrow_format_of(matrix).has_value(); }
-
-NarrowWeights::NarrowWeights(const Packer& packer, const WeightView& matrix, bool meets_bytes)
-    : NarrowWeights(packer, *narrow_source(packer.kernels, matrix), meets_bytes) {}
+NarrowWeights::NarrowWeights(const Packer& packer, const WeightView& matrix, Narrow format, bool meets_bytes)
+    : NarrowWeights(packer, *narrow_source(packer.kernels, matrix, format), meets_bytes) {}
 
 NarrowWeights::NarrowWeights(const Packer& packer, const ops::BlockedMatrix& matrix, bool meets_bytes)
     : NarrowWeights(packer, *narrow_source(packer.kernels, matrix), meets_bytes) {}
@@ -67,14 +51,14 @@ NarrowWeights::NarrowWeights(const Packer& packer, const ops::BlockedMatrix& mat
 NarrowWeights::NarrowWeights(const Packer& packer, const NarrowSource& source, bool meets_bytes)
     : kernels_(packer.kernels),
       format_(source.format),
-      meets_bytes_(meets_bytes && bits_in(format_) < 16),
+      meets_bytes_(meets_bytes && has_codes()),
       depth_(source.depth),
       columns_(source.columns),
       width_(Size{narrow_vectors} * kernels_.lanes) {
   layout_.block_depth = depth_of_blocks(kernels_, source, meets_bytes_);
   layout_.blocks = divide_up(depth_, layout_.block_depth);
   layout_.block_size = layout_.block_depth * width_ * bits_in(format_) / 8;
-  if (bits_in(format_) < 16) choose_parameters(packer, source);
+  if (has_codes()) choose_parameters(packer, source);
   const std::string key = text("{} narrow panels {} {}", kernels_.isa, source.key, layout_.block_depth);
   packed_ = packer.store.get_cached(source.tensors, key, panels() * panel_size(), [&](std::byte* packed) {
     for (Size panel = 0; panel < panels(); ++panel) pack_panel(source, panel, packed + panel * panel_size());
@@ -94,8 +78,8 @@ void NarrowWeights::choose_parameters(const Packer& packer, const NarrowSource& 
     bool has_zero_points = false;
     for (Size first = 0; first < columns_; first += width_) {
       const std::vector<float> all = read_parameters(source, first, std::min(width_, columns_ - first));
-      as_bf16 = as_bf16 && fit_bf16(all);
-      as_f16 = as_f16 && fit_f16(kernels_, all);
+      as_bf16 = as_bf16 && holds(kernels_, Real::bf16, all);
+      as_f16 = as_f16 && holds(kernels_, Real::f16, all);
       has_zero_points =
           has_zero_points || std::ranges::any_of(std::span(all).subspan(all.size() / 2),
                                                  [&](float zero) { return zero != half_range; });
@@ -111,7 +95,7 @@ void NarrowWeights::choose_parameters(const Packer& packer, const NarrowSource& 
 
 void NarrowWeights::pack_panel(const NarrowSource& source, Size panel, std::byte* packed) const {
   const Size count = std::min(width_, columns_ - panel * width_);
-  if (bits_in(format_) == 16) return source.read_rows(panel * width_, count, {packed, width_ * 2});
+  if (!has_codes()) return source.read_rows(panel * width_, count, {packed, width_ * 2});
 
   const Size codes_size = layout_.block_depth * width_ * bits_in(format_) / 8;
   std::vector<std::uint32_t> words(layout_.blocks * codes_size / 4);

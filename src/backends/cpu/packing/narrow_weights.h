@@ -11,15 +11,13 @@ class NarrowSource;
 
 class NarrowWeights {
  public:
-  /// Whether a matrix of this type, with this kind of scales, can stay narrow.
-  static bool can_hold(const WeightView& matrix);
-
   /// `meets_bytes` says that the left side will be rounded to bytes. The codes of a BlockedMatrix must be u8.
-  NarrowWeights(const Packer& packer, const WeightView& matrix, bool meets_bytes);
+  NarrowWeights(const Packer& packer, const WeightView& matrix, Narrow format, bool meets_bytes);
   NarrowWeights(const Packer& packer, const ops::BlockedMatrix& matrix, bool meets_bytes);
 
   /// An index into the arrays of kernels.
   int format() const { return static_cast<int>(format_); }
+  bool has_codes() const { return format() < code_formats; }
   bool meets_bytes() const { return meets_bytes_; }
   Size depth() const { return depth_; }
   Size padded_depth() const { return layout_.blocks * layout_.block_depth; }

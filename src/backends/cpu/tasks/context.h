@@ -23,6 +23,8 @@ struct Context {
   Precision precision;
   /// Memory is short.
   bool lean;
+  /// The graph is then a decoder's, which mostly takes a token at a time, and waits for its weights.
+  bool has_kv_cache;
   /// What the user should know.
   std::set<std::string> notes = {};
 

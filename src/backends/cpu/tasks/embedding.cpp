@@ -110,13 +110,15 @@ bool is_tied_gather(const ir::Graph& graph, const ir::Node& node) {
 std::unique_ptr<Task> prepare_tied_halves(const Context& context, const Fusion& fusion,
                                           const NarrowWeights& weights) {
   const Kernels& kernels = context.kernels();
-  const auto& narrow =
-      context.graph.type(fusion.result).dtype == DType::f16 ? kernels.narrow_to_f16 : kernels.narrow_to_bf16;
+  const DType dtype = context.graph.type(fusion.result).dtype;
+  const auto& convert = dtype == DType::f32 ? kernels.copy : dtype == DType::f16 ? kernels.narrow_to_f16 : kernels.narrow_to_bf16;
+  // A copy counts its columns in bytes.
+  const Size columns = weights.depth() * (dtype == DType::f32 ? 4 : 1);
   return make_embedding(context, fusion, fusion.input(1), panel_of_floats(weights) + weights.depth() * 4,
-                        [weights, &narrow](Size index, std::byte* target, float* scratch) {
+                        [weights, &convert, columns](Size index, std::byte* target, float* scratch) {
                           float* values = scratch + panel_of_floats(weights) / 4;
                           weights.read_column(ops::checked_index(index, weights.columns()), values, scratch);
-                          narrow({{values, 0}, {target, 0}, 1, weights.depth()});
+                          convert({{values, 0}, {target, 0}, 1, columns});
                         });
 }
 

@@ -4,6 +4,7 @@
 #include "backends/cpu/packing/narrow_source.h"
 #include "backends/cpu/tasks/rules.h"
 #include "core/arithmetic.h"
+#include "core/memory.h"
 #include "ops/matmul.h"
 
 namespace ulna::cpu {
@@ -13,6 +14,23 @@ WeightView matrix_of(const Context& context, const ir::Node& node) {
   return WeightView::of_matrix(context.constant(node.inputs[1]), node.op.as<ops::MatMul>()->transpose_b);
 }
 
+std::optional<Narrow> format_for(const Context& context, const ir::Node& node) {
+  if (!is_f32(context.graph.type(node.inputs[0])) || is_fed(context.graph, node.input(2)))
+    return std::nullopt;
+  const WeightView matrix = matrix_of(context, node);
+  const Tensor& tensor = matrix.tensor;
+  // Arithmetic in halves, and rows that are rounded as a whole, keep their weights narrow too, and are
+  // quicker.
+  if (!tensor.quantization() && context.precision != Precision::fp32) return std::nullopt;
+  if (node.op.as<ops::MatMul>()->may_quantize_a && is_byte(tensor.dtype()) &&
+      has_scale_for_each_column(matrix) && !has_zero_points(matrix))
+    return std::nullopt;
+  // Most language models were trained in halves, and exporters only widen them.
+  if (is_f32(tensor.type()) && context.has_kv_cache && context.graph.value(node.inputs[1]).constant)
+    return exact_halves_of(context.packer, tensor);
+  return narrow_format_of(matrix);
+}
+
 ir::ValueId bias_of(const ir::Node& node) { return node.input(node.op.is<ops::MatMul>() ? 2 : 4); }
 
 class NarrowMatMul final : public Task {
@@ -20,6 +38,7 @@ class NarrowMatMul final : public Task {
   NarrowMatMul(const Context& context, const Fusion& fusion)
       : Task(context, fusion, {{fusion.input(0), Layout::pitched}}, Layout::pitched),
         weights(pack_narrow_weights(context, *fusion.node)) {
+    may_overwrite_epilogue_operand = true;
     if (const auto* op = fusion.node->op.as<ops::MatMul>()) range = float_range(op->bounds);
     if (fusion.sum != nullptr) residual_range = float_range(fusion.sum->op.as<ops::Binary>()->bounds);
     if (const Tensor& given = context.constant(bias_of(*fusion.node))) {
@@ -49,7 +68,7 @@ class NarrowMatMulJob final : public Job {
         weights_(task.weights),
         rows_(operands.shape(task.fusion.input(0)).elements() / weights_.depth()),
         method_(weights_.meets_bytes() ? Method::round_rows
-                : rows_ <= few_rows    ? Method::widen_in_registers
+                : rows_ <= few_rows()  ? Method::widen_in_registers
                                        : Method::widen_panels) {
     const auto pitch = [&](ir::ValueId value, const Placement& placement) {
       return value == ir::none ? 0 : pitch_of(operands.shape(value), placement.strides).value_or(0) * 4;
@@ -57,6 +76,7 @@ class NarrowMatMulJob final : public Job {
     input_pitch_ = pitch(task.fusion.input(0), operands.inputs[0]);
     residual_pitch_ = pitch(task.fusion.residual, operands.inputs[task.residual]);
     output_pitch_ = pitch(task.fusion.result, operands.outputs[0]);
+    overwrites_operand_ = std::ranges::count(operands.inputs, operands.outputs[0].location, &Placement::location) > 0;
     operations = 2 * rows_ * weights_.depth() * weights_.columns();
     is_integer = method_ == Method::round_rows;
   }
@@ -73,9 +93,8 @@ class NarrowMatMulJob final : public Job {
             .input_size = rows_ * weights_.depth() * 4};
   }
   std::size_t scratch_size(Size runs) const override {
-    if (method_ == Method::widen_panels) return (deepest + deepest_narrow_block) * weights_.width() * 4;
-    return std::min(runs * row_run, rows_) *
-           (method_ == Method::round_rows ? rounded_row_size() : weights_.padded_depth() * 4);
+    const Size rows = std::min(runs * row_run, rows_);
+    return method_scratch_size(rows) + (overwrites_operand_ ? group_size + rows * weights_.width() * 4 : 0);
   }
   std::string kernel_name() const override {
     if (method_ != Method::widen_panels) return kernel().entry.name;
@@ -86,21 +105,22 @@ class NarrowMatMulJob final : public Job {
     const Interval rows{region.rows.first * row_run, std::min(region.rows.end * row_run, rows_)};
     const Rows input =
         ready_input({frame.input(0) + rows.first * input_pitch_, input_pitch_}, rows.size(), scratch);
-    // Each tile of rows reads a group's weights again, and the epilogue then reads its results.
-    constexpr Size group_size = Size{192} << 10;
     const Size group = divide_up(group_size, weights_.panel_size() + rows.size() * weights_.width() * 4);
     for (Size first = region.slices.first; first < region.slices.end; first += group) {
       const Interval columns{
           first * weights_.width(),
           std::min(std::min(first + group, region.slices.end) * weights_.width(), weights_.columns())};
       const std::byte* residual = frame.input(task_.residual);
+      const MutableRows output{frame.output() + rows.first * output_pitch_ + columns.first * 4, output_pitch_};
+      // The epilogue has yet to read what is in the output, so the results wait in the scratch.
+      const MutableRows sums = overwrites_operand_ ? MutableRows{scratch + method_scratch_size(rows.size()), columns.size() * 4} : output;
       const NarrowGemmArgs args{
           .weights = weights_.from(first),
           .columns = columns.size(),
           .input = input,
           .rows = rows.size(),
           .bias = task_.bias ? reinterpret_cast<const float*>(task_.bias.get()) + columns.first : nullptr,
-          .output = {frame.output() + rows.first * output_pitch_ + columns.first * 4, output_pitch_},
+          .output = sums,
           .residual = {residual != nullptr ? residual + rows.first * residual_pitch_ + columns.first * 4
                                            : nullptr,
                        residual_pitch_},
@@ -108,7 +128,8 @@ class NarrowMatMulJob final : public Job {
           .residual_range = task_.residual_range};
       method_ == Method::widen_panels ? multiply_widened(args, reinterpret_cast<float*>(scratch))
                                       : kernel()(args);
-      epilogue.run(frame, rows, columns);
+      epilogue.run(frame, rows, columns, {static_cast<float*>(sums.data) - columns.first, sums.stride});
+      if (overwrites_operand_) kernels_.copy({{sums.data, sums.stride}, output, rows.size(), columns.size() * 4});
     }
   }
 
@@ -117,10 +138,13 @@ class NarrowMatMulJob final : public Job {
 
   /// This is a multiple of the kernels' tallest tile.
   static constexpr Size row_run = 8;
-  static constexpr Size few_rows = 4;
+  /// Each tile of rows reads a group of panels again, and the epilogue then reads their results.
+  static constexpr Size group_size = Size{192} << 10;
   /// So much of a widened panel stays near the L1 cache.
   static constexpr Size deepest = 384;
 
+  /// Up to here, widening the weights again for each tile of rows costs less than storing them.
+  Size few_rows() const { return weights_.has_codes() ? 8 : 32; }
   const Kernel<NarrowGemmArgs>& kernel() const {
     return (method_ == Method::round_rows ? kernels_.codes_by_bytes
                                           : kernels_.narrow_by_floats)[weights_.format()];
@@ -130,6 +154,11 @@ class NarrowMatMulJob final : public Job {
   }
   Size rounded_row_size() const {
     return weights_.from(0).blocks * rounded_block_header + weights_.padded_depth();
+  }
+
+  Size method_scratch_size(Size rows) const {
+    if (method_ == Method::widen_panels) return (deepest + deepest_narrow_block) * weights_.width() * 4;
+    return round_up<Size>(rows * (method_ == Method::round_rows ? rounded_row_size() : weights_.padded_depth() * 4), memory_alignment);
   }
 
   /// The rows as the method's kernel takes them.
@@ -192,6 +221,7 @@ class NarrowMatMulJob final : public Job {
   Size input_pitch_;
   Size residual_pitch_;
   Size output_pitch_;
+  bool overwrites_operand_;
 };
 
 std::unique_ptr<Job> NarrowMatMul::reshape(const Operands& operands) const {
@@ -213,19 +243,12 @@ Fusable residual_and_epilogue(const Context&, const ir::Node&) {
 }  // namespace
 
 bool has_narrow_weights(const Context& context, const ir::Node& node) {
-  if (!is_f32(context.graph.type(node.inputs[0])) || is_fed(context.graph, node.input(2))) return false;
-  const WeightView matrix = matrix_of(context, node);
-  if (!NarrowWeights::can_hold(matrix)) return false;
-  // Arithmetic in halves, and rows that are rounded as a whole, keep such weights narrow too, and are
-  // quicker.
-  if (!matrix.tensor.quantization()) return context.precision == Precision::fp32;
-  return !node.op.as<ops::MatMul>()->may_quantize_a || bits_of(matrix.tensor.dtype()) < 8 ||
-         !has_scale_for_each_column(matrix) || has_zero_points(matrix);
+  return format_for(context, node).has_value();
 }
 
 NarrowWeights pack_narrow_weights(const Context& context, const ir::Node& node) {
   if (const auto* op = node.op.as<ops::MatMul>())
-    return {context.packer, matrix_of(context, node), op->may_quantize_a};
+    return {context.packer, matrix_of(context, node), format_for(context, node).value(), op->may_quantize_a};
   const auto& op = *node.op.as<ops::BlockMatMul>();
   const std::array stored{context.constant(node.input(1)), context.constant(node.input(2)),
                           context.constant(node.input(3))};

@@ -20,7 +20,8 @@ Task::Task(const Context& context, const Fusion& fusion, std::vector<Port> kerne
     : kernels(context.kernels()),
       fusion(fusion),
       inputs(std::move(kernel_inputs)),
-      outputs{{fusion.result, output_layout}} {
+      outputs{{fusion.result, output_layout}},
+      may_overwrite_epilogue_operand(fusion.node == nullptr) {
   residual = inputs.size();
   inputs.push_back({fusion.residual, Layout::pitched});
   if (!fusion.prologue.empty())
