@@ -1,6 +1,7 @@
 // Lets attention read a KV cache and its new rows where they lie, and share heads rather than repeat them.
 // The joined cache is still made if it is also an output.
 #include "ops/assemble.h"
+#include "ops/assume.h"
 #include "ops/gather.h"
 #include "ops/repeated_attention.h"
 #include "ops/reshape.h"
@@ -17,8 +18,10 @@ bool has_rank(Ref x, int rank) { return x.shape().has_rank() && x.rank() == rank
 
 /// The tensor after each step of RepeatedAttention; nothing if `repeated` is made in another way.
 Refs repeating_steps(Ref repeated) {
-  const Ref wide = repeated.operand(0);
-  if (made_by<ops::Reshape>(repeated) == nullptr || made_by<ops::Broadcast>(wide) == nullptr) return {};
+  Ref merged = repeated;
+  while (made_by<ops::Assume>(merged) != nullptr) merged = merged.operand(1);
+  const Ref wide = merged.operand(0);
+  if (made_by<ops::Reshape>(merged) == nullptr || made_by<ops::Broadcast>(wide) == nullptr) return {};
   const Ref lifted = wide.operand(0);
   const Ref x = lifted.operand(0);
   if (!x || !has_rank(x, 4) || !has_rank(lifted, 5)) return {};

@@ -7,9 +7,9 @@
 
 namespace ulna::runtime {
 
-/// Makes the outputs of a model's runs, and keeps the memory of those that the caller lets go of for the next run.
-/// The C library would give it back to the system. A decoder whose cache is fed back would then spend a third of
-/// each token on page faults. No more is kept than the last run took.
+/// Makes the outputs of a model's runs, and keeps the memory of those that the caller lets go of for the next
+/// run. The C library would give it back to the system. A decoder whose cache is fed back would then spend a
+/// third of each token on page faults. No more is kept than the last run took.
 class ResultPool : public std::enable_shared_from_this<ResultPool> {
  public:
   /// `memory` must outlive the pool. The tensors may outlive both.

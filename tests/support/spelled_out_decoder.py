@@ -48,7 +48,13 @@ def body(cache, axis=2):
         new = Shape<start=1, end=2>(x)
         old = Sub(total, new)
         {repeated("present_key", axis)} {repeated("present_value", axis)}
-        keys = Transpose<perm=[0, 1, 3, 2]>(present_key_all)
+        dims = Shape(present_key_all)
+        front = Slice(dims, zero, two) rows = Slice(dims, two, three) columns = Slice(dims, three, far)
+        to_matrices = Concat<axis=0>(rest, rows, columns)
+        matrices = Reshape(present_key_all, to_matrices)
+        swapped = Transpose<perm=[0, 2, 1]>(matrices)
+        to_keys = Concat<axis=0>(front, columns, rows)
+        keys = Reshape(swapped, to_keys)
         scores = MatMul(q_rotated, keys)
         to_mask = Concat<axis=0>(new, total)
         all_hidden = Expand(lowest, to_mask)
@@ -67,7 +73,7 @@ FIRST = f"""{rotated("q")} {rotated("k")}
     present_key = Identity(k_rotated)
     present_value = Identity(v)"""
 OUTPUTS = ("y", "present_key", "present_value")
-NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "half": SIZE // 2, "far": 1 << 40}
+NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "half": SIZE // 2, "far": 1 << 40, "rest": -1}
 NUMBERS |= {"heads": HEADS, "key_heads": KEY_HEADS, "group": HEADS // KEY_HEADS, "size": SIZE}
 
 

@@ -46,7 +46,8 @@ class Backend final : public compiler::Backend {
     const bool has_kv_cache = std::ranges::any_of(graph.nodes(), [](const ir::Node& node) {
       return node.op.is<ops::DecoderAttention>() && node.input(ops::DecoderAttention::past_keys) != ir::none;
     });
-    Context context{graph, sample, {kernels_, compile.weights}, options.precision, compile.lean, has_kv_cache};
+    Context context{graph,        sample,      {kernels_, compile.weights}, options.precision,
+                    compile.lean, has_kv_cache};
     const bool is_fp16 = options.precision == Precision::fp16;
     if (options.precision != Precision::fp32 && !multiplies(kernels_, is_fp16 ? Word::f16x2 : Word::bf16x2)) {
       context.notes.insert(

@@ -65,7 +65,8 @@ void block_products(RandomModel& model) {
   const auto [format, stored] = blocked_matrix(model, columns);
   const Ref a = whole_bytes(model, some_rows(model, format.depth));
   const Ref bias = model.one_in(2) ? model.constant({DType::f32, {columns}}) : Ref();
-  output_product(model, ops::BlockMatMul{format, model.one_in(2)}, {a, stored[0], stored[1], stored[2], bias});
+  output_product(model, ops::BlockMatMul{format, model.one_in(2)},
+                 {a, stored[0], stored[1], stored[2], bias});
 }
 
 /// Every code and every byte is at its end of the range, where sums in 16 bits would overflow first.

@@ -253,7 +253,8 @@ def test_a_table_that_is_also_a_product_is_packed_once_and_read_from_there():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "kernel"), [(np.float16, "gemm f32 by f16"), (ml_dtypes.bfloat16, "gemm f32 by bf16"), (np.float32, "gemm f32")]
+    ("dtype", "kernel"),
+    [(np.float16, "gemm f32 by f16"), (ml_dtypes.bfloat16, "gemm f32 by bf16"), (np.float32, "gemm f32")],
 )
 @pytest.mark.parametrize("has_an_outlier", [False, True])
 def test_a_decoders_floats_are_held_as_halves_only_if_all_fit(dtype, kernel, has_an_outlier):

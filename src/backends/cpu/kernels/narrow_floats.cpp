@@ -120,8 +120,7 @@ template <Narrow narrow>
   for (Size block = 0, blocks = args.weights.blocks; block < blocks; ++block) {
     reader.read_block([&](Size, int, const PanelRow& weights) {
       ULNA_UNROLL
-      for (int v = 0; v < narrow_vectors; ++v, output += lanes)
-        store(output, weights[v] * reader.scales[v]);
+      for (int v = 0; v < narrow_vectors; ++v, output += lanes) store(output, weights[v] * reader.scales[v]);
     });
   }
 }

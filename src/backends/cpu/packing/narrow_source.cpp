@@ -137,7 +137,8 @@ std::optional<Narrow> exact_halves_of(const Packer& packer, const Tensor& matrix
   const auto judge = [&](std::byte* verdict) {
     store(verdict, 0, all_fit(Real::bf16) ? Narrow::bf16 : all_fit(Real::f16) ? Narrow::f16 : Narrow::count);
   };
-  const auto verdict = load<Narrow>(packer.store.get({&matrix, 1}, "exact halves", sizeof(Narrow), judge).get());
+  const auto verdict =
+      load<Narrow>(packer.store.get({&matrix, 1}, "exact halves", sizeof(Narrow), judge).get());
   return verdict == Narrow::count ? std::nullopt : std::optional(verdict);
 }
 

@@ -205,7 +205,8 @@ class Placer {
   /// An operand of an epilogue whose buffer the result can take over.
   std::optional<Placement> dead_input(const Task& task, int item) const {
     const ir::ValueId result = task.fusion.result;
-    for (std::size_t i = task.epilogue.first_input; task.may_overwrite_epilogue_operand && i < task.inputs.size(); ++i) {
+    for (std::size_t i = task.epilogue.first_input;
+         task.may_overwrite_epilogue_operand && i < task.inputs.size(); ++i) {
       const ir::ValueId input = task.inputs[i].value;
       if (input == ir::none || !is_placed(input) || !placements_[entries_[input]].is_private ||
           info(input).last_reader != item || info(input).element_size != info(result).element_size ||

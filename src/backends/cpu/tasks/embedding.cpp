@@ -111,7 +111,9 @@ std::unique_ptr<Task> prepare_tied_halves(const Context& context, const Fusion& 
                                           const NarrowWeights& weights) {
   const Kernels& kernels = context.kernels();
   const DType dtype = context.graph.type(fusion.result).dtype;
-  const auto& convert = dtype == DType::f32 ? kernels.copy : dtype == DType::f16 ? kernels.narrow_to_f16 : kernels.narrow_to_bf16;
+  const auto& convert = dtype == DType::f32   ? kernels.copy
+                        : dtype == DType::f16 ? kernels.narrow_to_f16
+                                              : kernels.narrow_to_bf16;
   // A copy counts its columns in bytes.
   const Size columns = weights.depth() * (dtype == DType::f32 ? 4 : 1);
   return make_embedding(context, fusion, fusion.input(1), panel_of_floats(weights) + weights.depth() * 4,

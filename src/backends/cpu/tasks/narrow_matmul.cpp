@@ -76,7 +76,8 @@ class NarrowMatMulJob final : public Job {
     input_pitch_ = pitch(task.fusion.input(0), operands.inputs[0]);
     residual_pitch_ = pitch(task.fusion.residual, operands.inputs[task.residual]);
     output_pitch_ = pitch(task.fusion.result, operands.outputs[0]);
-    overwrites_operand_ = std::ranges::count(operands.inputs, operands.outputs[0].location, &Placement::location) > 0;
+    overwrites_operand_ =
+        std::ranges::count(operands.inputs, operands.outputs[0].location, &Placement::location) > 0;
     operations = 2 * rows_ * weights_.depth() * weights_.columns();
     is_integer = method_ == Method::round_rows;
   }
@@ -111,9 +112,12 @@ class NarrowMatMulJob final : public Job {
           first * weights_.width(),
           std::min(std::min(first + group, region.slices.end) * weights_.width(), weights_.columns())};
       const std::byte* residual = frame.input(task_.residual);
-      const MutableRows output{frame.output() + rows.first * output_pitch_ + columns.first * 4, output_pitch_};
+      const MutableRows output{frame.output() + rows.first * output_pitch_ + columns.first * 4,
+                               output_pitch_};
       // The epilogue has yet to read what is in the output, so the results wait in the scratch.
-      const MutableRows sums = overwrites_operand_ ? MutableRows{scratch + method_scratch_size(rows.size()), columns.size() * 4} : output;
+      const MutableRows sums =
+          overwrites_operand_ ? MutableRows{scratch + method_scratch_size(rows.size()), columns.size() * 4}
+                              : output;
       const NarrowGemmArgs args{
           .weights = weights_.from(first),
           .columns = columns.size(),
@@ -129,7 +133,8 @@ class NarrowMatMulJob final : public Job {
       method_ == Method::widen_panels ? multiply_widened(args, reinterpret_cast<float*>(scratch))
                                       : kernel()(args);
       epilogue.run(frame, rows, columns, {static_cast<float*>(sums.data) - columns.first, sums.stride});
-      if (overwrites_operand_) kernels_.copy({{sums.data, sums.stride}, output, rows.size(), columns.size() * 4});
+      if (overwrites_operand_)
+        kernels_.copy({{sums.data, sums.stride}, output, rows.size(), columns.size() * 4});
     }
   }
 
@@ -158,7 +163,9 @@ class NarrowMatMulJob final : public Job {
 
   Size method_scratch_size(Size rows) const {
     if (method_ == Method::widen_panels) return (deepest + deepest_narrow_block) * weights_.width() * 4;
-    return round_up<Size>(rows * (method_ == Method::round_rows ? rounded_row_size() : weights_.padded_depth() * 4), memory_alignment);
+    return round_up<Size>(
+        rows * (method_ == Method::round_rows ? rounded_row_size() : weights_.padded_depth() * 4),
+        memory_alignment);
   }
 
   /// The rows as the method's kernel takes them.

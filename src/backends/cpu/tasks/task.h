@@ -101,7 +101,8 @@ class Task {
   /// Its position among the inputs. The port is there even if there is no residual.
   std::size_t residual = 0;
   std::optional<ReductionRule> mean;
-  /// The result may be placed over a dead operand of the epilogue, as the product of a gated MLP is over its gate.
+  /// The result may be placed over a dead operand of the epilogue, as the product of a gated MLP is over its
+  /// gate.
   bool may_overwrite_epilogue_operand = false;
 };
 
