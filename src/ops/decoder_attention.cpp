@@ -66,6 +66,12 @@ Ref joined(const DecoderAttention& op, Inputs in, DecoderAttention::Operand own,
   return gather(all, divide(iota(multiply(dimension(all, 1), group)), group), 1);
 }
 
+/// How many keys each sequence has, for a node in which that is data.
+Ref ends_of(const DecoderAttention& op, Inputs in, Ref count) {
+  const Ref all = in[starts] && !op.overwrites ? add(in[starts], dimension(in[keys], 2)) : count;
+  return in[lengths] ? binary(BinaryFunction::minimum, all, in[lengths]) : all;
+}
+
 /// For each query and each of `count` keys, whether the query sees it. It is absent if all do.
 Ref visibility(const DecoderAttention& op, Inputs in, Ref count) {
   const Ref key = iota(count);
@@ -74,9 +80,7 @@ Ref visibility(const DecoderAttention& op, Inputs in, Ref count) {
     const Ref holds = compare(relation, key, bound);
     visible = visible ? binary(BinaryFunction::bit_and, visible, holds) : holds;
   };
-  if (in[starts] && !op.overwrites)
-    also(Relation::less, lay_along(add(in[starts], dimension(in[keys], 2)), 0, 4));
-  if (in[lengths]) also(Relation::less, lay_along(in[lengths], 0, 4));
+  if (is_ragged(op, in)) also(Relation::less, lay_along(ends_of(op, in, count), 0, 4));
   if (!in[positions]) return visible;
   const Ref own = add(lay_along(in[positions], 0, 4), lay_along(iota(dimension(in[queries], 2)), 2, 4));
   also(Relation::less_equal, own);
@@ -84,12 +88,11 @@ Ref visibility(const DecoderAttention& op, Inputs in, Ref count) {
   return visible;
 }
 
-/// Pads or cuts a mask to `count` columns.
-Ref with_columns(Ref x, Ref count) {
-  if (!x) return x;
-  ir::Graph& graph = x.graph();
-  return emit(Pad{}, {x, concat({integer_list(graph, {0}), subtract(count, dimension(x, -1))}, 0), Ref(),
-                      integer_list(graph, {-1})});
+/// A mask with a column for each of `count` keys. It is an error if it lacks one that a sequence has.
+Ref with_columns(Ref mask, Ref count, Ref ends) {
+  const Ref key = iota(count);
+  const Ref is_in_use = compare(Relation::less, key, reduce(ReduceFunction::max, ends, {0}));
+  return gather(mask, select(is_in_use, key, scalar_like(key, 0)), -1);
 }
 
 }  // namespace
@@ -216,12 +219,14 @@ bool DecoderAttention::can_expand(Inputs in) const {
 }
 
 Refs DecoderAttention::expand(Inputs in) const {
+  require_supported(!in[held], "attention over a cache that is partly in use, with operands that broadcast");
   const Ref q = in[queries];
   const Ref k = joined(*this, in, keys, past_keys);
   const Ref v = joined(*this, in, values, past_values);
   const Ref count = dimension(k, 2);
   const auto fitted = [&](Operand operand) {
-    return is_ragged(*this, in) ? with_columns(in[operand], count) : in[operand];
+    return in[operand] && is_ragged(*this, in) ? with_columns(in[operand], count, ends_of(*this, in, count))
+                                               : in[operand];
   };
   Ref bias = fitted(mask);
   const Ref kept = fitted(keep);

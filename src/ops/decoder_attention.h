@@ -23,8 +23,8 @@ struct DecoderAttention {
     keep,
     past_keys,
     past_values,
-    /// The rest have an i64 for each sequence of the batch. This is where its new keys go; by default, after
-    /// the past.
+    /// This and the next two have an i64 for each sequence of the batch. It is where the new keys go; by
+    /// default, after the past.
     starts,
     /// How many of its first keys count.
     lengths,

@@ -12,23 +12,6 @@ namespace {
 
 constexpr std::size_t parts_of_an_update = 3;
 
-const ir::Node* maker_of(const Graph& graph, std::size_t output) {
-  const ir::NodeId producer = graph.value(graph.outputs()[output].value).producer;
-  return producer == ir::none ? nullptr : &graph.nodes()[producer];
-}
-
-/// The same ports as the branches of an If see them, if the If takes the input and makes the output.
-std::optional<Cache> in_branches(const Graph& graph, const Cache& cache) {
-  const ir::Node* node = maker_of(graph, cache.output);
-  if (node == nullptr || !node->op.is<ops::If>()) return std::nullopt;
-  const std::span arguments = std::span(node->inputs).subspan(1);
-  const auto input = std::ranges::find(arguments, graph.inputs()[cache.input]);
-  if (input == arguments.end()) return std::nullopt;
-  const auto output = std::ranges::find(node->outputs, graph.outputs()[cache.output].value);
-  return Cache{static_cast<std::size_t>(input - arguments.begin()),
-               static_cast<std::size_t>(output - node->outputs.begin()), cache.axis};
-}
-
 /// Any value is an update that replaces everything, as a first step without a past does.
 Refs update_to(Ref next, Ref past, int axis, bool extends_past) {
   if (!extends_past) return {next, ops::integer_list(past.graph(), {0}), ops::dimension(next, axis)};
@@ -42,16 +25,16 @@ Refs update_to(Ref next, Ref past, int axis, bool extends_past) {
 
 }  // namespace
 
-std::optional<int> cache_axis(const Graph& graph, std::size_t input, std::size_t output) {
-  const ir::Node* node = maker_of(graph, output);
-  const Shape& shape = graph.type(graph.inputs()[input]).shape;
+std::optional<int> cache_axis(const Graph& graph, StatePorts ports) {
+  const ir::Node* node = maker_of(graph, ports);
+  const Shape& shape = graph.type(graph.inputs()[ports.input]).shape;
   if (node == nullptr || !shape.has_rank()) return std::nullopt;
-  if (const std::optional<Cache> inner = in_branches(graph, {input, output, 0})) {
+  if (const std::optional<StatePorts> inner = ports_in_branches(graph, ports)) {
     const auto& choice = *node->op.as<ops::If>();
-    const std::optional<int> axis = cache_axis(*choice.then_branch, inner->input, inner->output);
-    return axis ? axis : cache_axis(*choice.else_branch, inner->input, inner->output);
+    const std::optional<int> axis = cache_axis(*choice.then_branch, *inner);
+    return axis ? axis : cache_axis(*choice.else_branch, *inner);
   }
-  if (node->input(0) != graph.inputs()[input]) return std::nullopt;
+  if (node->input(0) != graph.inputs()[ports.input]) return std::nullopt;
   if (const auto* write = node->op.as<ops::WriteCache>()) return resolve_axis(write->axis, shape.rank());
   const auto* concat = node->op.as<ops::Concat>();
   return concat != nullptr && node->inputs.size() == 2
@@ -62,7 +45,7 @@ std::optional<int> cache_axis(const Graph& graph, std::size_t input, std::size_t
 Graph with_cache_updates(const Graph& graph, std::span<const Cache> caches) {
   std::map<const ir::Node*, std::vector<std::size_t>> made_by_branches;
   for (std::size_t i = 0; i < caches.size(); ++i) {
-    if (in_branches(graph, caches[i])) made_by_branches[maker_of(graph, caches[i].output)].push_back(i);
+    if (ports_in_branches(graph, caches[i])) made_by_branches[maker_of(graph, caches[i])].push_back(i);
   }
   Graph result;
   ir::Copier copier(graph, result);
@@ -75,7 +58,8 @@ Graph with_cache_updates(const Graph& graph, std::span<const Cache> caches) {
       continue;
     }
     std::vector<Cache> inner;
-    for (const std::size_t i : own->second) inner.push_back(in_branches(graph, caches[i]).value());
+    for (const std::size_t i : own->second)
+      inner.push_back({ports_in_branches(graph, caches[i]).value(), caches[i].axis});
     const ir::Op choice = node.op.with_subgraphs([&](ir::Subgraph& branch) {
       branch = std::make_shared<const Graph>(with_cache_updates(*branch, inner));
     });
@@ -89,13 +73,13 @@ Graph with_cache_updates(const Graph& graph, std::span<const Cache> caches) {
   }
   copier.copy_outputs();
   for (std::size_t i = 0; i < caches.size(); ++i) {
-    const auto& [input, output, axis] = caches[i];
-    if (const ir::Node* maker = maker_of(graph, output)) result.set_origins(maker->origins);
-    if (updates[i].empty()) {
-      updates[i] = update_to(copier[graph.outputs()[output].value], copier[graph.inputs()[input]], axis,
-                             cache_axis(graph, input, output) == axis);
-    }
-    for (const Ref part : updates[i]) result.output(graph.outputs()[output].name, part);
+    const Cache& cache = caches[i];
+    const auto& [name, next] = graph.outputs()[cache.output];
+    if (const ir::Node* maker = maker_of(graph, cache)) result.set_origins(maker->origins);
+    if (updates[i].empty())
+      updates[i] = update_to(copier[next], copier[graph.inputs()[cache.input]], cache.axis,
+                             cache_axis(graph, cache) == cache.axis);
+    for (const Ref part : updates[i]) result.output(name, part);
   }
   return result;
 }

@@ -1,37 +1,123 @@
-// A model does not say how large its state is before the first run, if a dimension of that is open.
+// Works out how large a state is before the first run, where the model leaves a dimension of it open. Each
+// such dimension goes by the first of these that applies:
+//
+//   1. The model appends to it, and so it starts at 0.
+//   2. A visible input has a dimension of the same name.
+//   3. The state's output has a fixed size there.
+//   4. An operator needs it to equal a dimension of a visible input.
+//   5. The model's first step makes the state anew, so that it may start empty.
+//   6. It is the only one left, and is guessed to be the batch.
+//
+// If none does, the state is refused.
 #include "ops/assemble.h"
 #include "ops/control.h"
+#include "ops/convert.h"
+#include "ops/gather.h"
+#include "ops/recurrent.h"
 #include "ops/write_cache.h"
 #include "passes/dimensions.h"
+#include "passes/patterns.h"
 #include "passes/state_layout.h"
 
 namespace ulna::passes {
 namespace {
 
-/// True if the graph joins something to that axis of an input, or of a part of it.
-bool grows(const Graph& graph, ir::ValueId input, int axis) {
-  // Refs are handles for building, but nothing is added here.
-  const auto ref = [&](ir::ValueId value) { return const_cast<Graph&>(graph).ref(value); };
-  const auto is_that_axis = [&](ir::ValueId value, std::int64_t own) {
-    const Shape& shape = graph.type(value).shape;
-    return shape.has_rank() &&
-           source_of(ref(value), resolve_axis(own, shape.rank())) == Dimension{ref(input), axis};
-  };
-  return std::ranges::any_of(graph.nodes(), [&](const ir::Node& node) {
-    if (const auto* concat = node.op.as<ops::Concat>())
-      return std::ranges::any_of(node.inputs,
-                                 [&](ir::ValueId piece) { return is_that_axis(piece, concat->axis); });
-    if (const auto* write = node.op.as<ops::WriteCache>())
-      return node.input(3) != ir::none && is_that_axis(node.inputs[0], write->axis);
-    const auto* choice = node.op.as<ops::If>();
-    for (std::size_t i = 1; choice != nullptr && i < node.inputs.size(); ++i) {
-      for (const ir::Subgraph& branch : {choice->then_branch, choice->else_branch}) {
-        if (node.inputs[i] == input && grows(*branch, branch->inputs()[i - 1], axis)) return true;
+/// One axis of a state's input, and the nodes that have to do with it.
+class StateAxis {
+ public:
+  // Refs are handles for building, but nothing is added through these.
+  StateAxis(const Graph& graph, StatePorts ports, int axis)
+      : graph_(const_cast<Graph&>(graph)),
+        ports_(ports),
+        own_{graph_.ref(graph.inputs()[ports.input]), axis} {}
+
+  /// True if the output is made of elements that were joined to this axis, and then only moved.
+  bool grows() const {
+    if (const std::optional<StatePorts> inner = ports_in_branches(graph_, ports_)) {
+      const ops::If& choice = *made_by<ops::If>(output());
+      const auto axis = static_cast<int>(own_.number);
+      return StateAxis(*choice.then_branch, *inner, axis).grows() ||
+             StateAxis(*choice.else_branch, *inner, axis).grows();
+    }
+    std::vector<bool> is_seen(graph_.values().size());
+    for (Refs pending{output()}; !pending.empty();) {
+      const Ref value = pending.back();
+      pending.pop_back();
+      if (value.producer() == nullptr || is_seen[value.id()]) continue;
+      is_seen[value.id()] = true;
+      const ir::Op& op = value.producer()->op;
+      const Refs in = operands_of(value);
+      const auto* write = op.as<ops::WriteCache>();
+      if (write != nullptr && value.operand(3) && is_own(in[0], write->axis)) return true;
+      if (const auto* concat = op.as<ops::Concat>()) {
+        if (std::ranges::any_of(in, [&](Ref piece) { return is_own(piece, concat->axis); })) return true;
+        pending.insert(pending.end(), in.begin(), in.end());
+      } else if (moves_elements(op, in) || op.is<ops::Cast>()) {
+        pending.push_back(in[0]);
       }
     }
     return false;
-  });
-}
+  }
+
+  /// True if rows are written into this axis, whose size is then a capacity.
+  bool is_written() const {
+    return std::ranges::any_of(graph_.nodes(), [&](const ir::Node& node) {
+      const auto* write = node.op.as<ops::WriteCache>();
+      const auto* scatter = node.op.as<ops::ScatterElements>();
+      return (write != nullptr || scatter != nullptr) &&
+             is_own(ref(node.inputs[0]), write != nullptr ? write->axis : scatter->axis);
+    });
+  }
+
+  /// The size of something that an operator needs to equal this axis.
+  std::optional<FirstSize> partner() const {
+    for (const ir::Node& node : graph_.nodes()) {
+      for (const Dimensions& equal : equal_dimensions(node)) {
+        if (std::ranges::count(equal, own_) == 0) continue;
+        for (const auto& [tensor, number] : equal) {
+          if (!tensor) return FirstSize{std::nullopt, number};
+          const std::size_t input = std::ranges::find(graph_.inputs(), tensor.id()) - graph_.inputs().begin();
+          if (input < graph_.inputs().size() - graph_.state.size()) return FirstSize{input, number};
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Ref ref(ir::ValueId value) const { return graph_.ref(value); }
+  Ref output() const { return ref(graph_.outputs()[ports_.output].value); }
+  bool is_own(Ref x, std::int64_t axis) const {
+    return x.shape().has_rank() && source_of(x, resolve_axis(axis, x.rank())) == own_;
+  }
+
+  /// The sources of the dimensions that a Concat or a recurrent layer needs to be equal.
+  std::vector<Dimensions> equal_dimensions(const ir::Node& node) const {
+    std::vector<Dimensions> sets;
+    const auto add = [&](ir::ValueId value, int axis) {
+      if (value != ir::none && ref(value).shape().has_rank())
+        sets.back().push_back(source_of(ref(value), axis));
+    };
+    if (node.op.is<ops::Lstm>() || node.op.is<ops::Gru>() || node.op.is<ops::Rnn>()) {
+      sets.emplace_back();
+      add(node.input(ops::recurrent::x), 1);
+      add(node.input(ops::recurrent::first_output), 0);
+      if (node.op.is<ops::Lstm>()) add(node.input(ops::recurrent::first_cell), 0);
+    }
+    const auto* concat = node.op.as<ops::Concat>();
+    const Shape& joined = graph_.type(node.outputs[0]).shape;
+    for (int axis = 0; concat != nullptr && joined.has_rank() && axis < joined.rank(); ++axis) {
+      if (axis == resolve_axis(concat->axis, joined.rank())) continue;
+      sets.emplace_back();
+      for (const ir::ValueId piece : node.inputs) add(piece, axis);
+    }
+    return sets;
+  }
+
+  Graph& graph_;
+  StatePorts ports_;
+  Dimension own_;
+};
 
 /// The dimension of a visible input that has the same name.
 std::optional<FirstSize> namesake(const Graph& graph, std::size_t input, int axis,
@@ -68,28 +154,32 @@ Shape first_shape(std::span<const FirstSize> sizes, ir::Tensors visible_inputs) 
   return shape;
 }
 
-std::vector<FirstSize> first_sizes(const Graph& graph, std::size_t input, std::size_t output,
-                                   const ir::DimensionNames& names) {
-  const Shape& shape = graph.type(graph.inputs()[input]).shape;
-  const Shape next = with_rank(graph.type(graph.outputs()[output].value).shape, shape.rank());
-  std::vector<FirstSize> sizes(shape.rank(), {std::nullopt, 0});
-  std::optional<int> unexplained;
+std::vector<FirstSize> first_sizes(const Graph& graph, StatePorts ports, const ir::DimensionNames& names) {
+  const Shape& shape = graph.type(graph.inputs()[ports.input]).shape;
+  const Shape next = with_rank(graph.type(graph.outputs()[ports.output].value).shape, shape.rank());
+  const auto size_of_open = [&](const StateAxis& own, int axis) -> std::optional<FirstSize> {
+    if (own.grows()) return FirstSize{std::nullopt, 0};
+    if (const std::optional<FirstSize> named = namesake(graph, ports.input, axis, names)) return named;
+    if (next[axis] != any) return FirstSize{std::nullopt, next[axis]};
+    if (const std::optional<FirstSize> partner = own.partner()) return partner;
+    return is_made_once(graph, ports) ? std::optional(FirstSize{std::nullopt, 0}) : std::nullopt;
+  };
+  std::vector<std::optional<FirstSize>> found;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    found.push_back(shape[axis] != any ? FirstSize{std::nullopt, shape[axis]}
+                                       : size_of_open({graph, ports, axis}, axis));
+
+  std::vector<FirstSize> sizes;
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] != any) {
-      sizes[axis].number = shape[axis];
-    } else if (grows(graph, graph.inputs()[input], axis)) {
-      continue;
-    } else if (const std::optional<FirstSize> named = namesake(graph, input, axis, names)) {
-      sizes[axis] = *named;
-    } else if (next[axis] != any) {
-      sizes[axis].number = next[axis];
-    } else if (!unexplained) {
-      unexplained = axis;
-    }
+    const bool may_be_the_batch =
+        std::ranges::count(found, false, &std::optional<FirstSize>::has_value) == 1 &&
+        std::ranges::none_of(sizes, [](const FirstSize& size) { return size.input.has_value(); });
+    require_argument(
+        found[axis] || (may_be_the_batch && !StateAxis(graph, ports, axis).is_written()),
+        "{}: nothing says how large axis {} of {} is at first; fix it in the model, or feed this input",
+        name_of_state(graph, ports), axis, shape);
+    sizes.push_back(found[axis].value_or(guess_batch(graph)));
   }
-  if (unexplained &&
-      std::ranges::none_of(sizes, [](const FirstSize& size) { return size.input.has_value(); }))
-    sizes[*unexplained] = guess_batch(graph);
   return sizes;
 }
 

@@ -19,6 +19,8 @@ std::vector<std::string> successor_names(const std::string& input) {
   for (const auto& [from, to] : suffixes) {
     if (input.ends_with(from)) names.push_back(text("{}{}", input.substr(0, input.size() - from.size()), to));
   }
+  // A signature of LiteRT's gives a cache the same name on both sides.
+  if (input.find("cache") != std::string::npos) names.push_back(input);
   // A recurrent layer's last state is called after its n steps.
   if (input == "state") names.emplace_back("stateN");
   for (const std::string_view stem : {"h", "c"}) {

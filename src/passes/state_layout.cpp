@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "graph/copier.h"
-#include "ops/control.h"
 #include "ops/convert.h"
 #include "ops/view.h"
 #include "passes/rewrite.h"
@@ -55,18 +54,6 @@ Graph with_wide_state(const Graph& graph) {
   result.state = graph.state;
   result.source = graph.source;
   return result;
-}
-
-/// Optimum's merged decoders give such a constant for the encoder's keys, on every step but the first.
-bool may_be_empty_constant(const Graph& graph, std::size_t output) {
-  const ir::ValueId id = graph.outputs()[output].value;
-  const ir::Value& value = graph.value(id);
-  if (value.producer == ir::none) return value.constant && value.type.shape.elements() == 0;
-  const ir::Node& node = graph.nodes()[value.producer];
-  const auto* choice = node.op.as<ops::If>();
-  const std::size_t inner = std::ranges::find(node.outputs, id) - node.outputs.begin();
-  return choice != nullptr && (may_be_empty_constant(*choice->then_branch, inner) ||
-                               may_be_empty_constant(*choice->else_branch, inner));
 }
 
 /// The permutation that moves `axis` to the front.
@@ -136,17 +123,17 @@ StateLayout lay_out_state(Graph& graph, const Graph& source, const ir::Dimension
   StateLayout layout;
   std::vector<Cache> caches;
   for (std::size_t i = 0; i < graph.state.size(); ++i) {
-    const auto [input, output] = std::pair(first_input + i, first_output + i);
-    const ir::Value& past = graph.value(graph.inputs()[input]);
-    StateSlot& slot = layout.slots.emplace_back(StateSlot{"the model's state", past.type, graph.state[i]});
+    const StatePorts ports{first_input + i, first_output + i};
+    StateSlot& slot = layout.slots.emplace_back(
+        StateSlot{"the model's state", graph.type(graph.inputs()[ports.input]), graph.state[i]});
     if (slot.first) continue;
-    slot.name = text("state {}={}", past.name, graph.outputs()[output].name);
-    slot.first_sizes = first_sizes(source, input, output, names);
-    const std::optional<int> axis = cache_axis(graph, input, output);
+    slot.name = name_of_state(source, ports);
+    slot.first_sizes = first_sizes(source, ports, names);
+    slot.is_made_once = is_made_once(source, ports);
+    const std::optional<int> axis = cache_axis(graph, ports);
     slot.is_cache = axis.has_value();
-    slot.may_be_kept = may_be_empty_constant(graph, output);
     if (!axis) continue;
-    caches.push_back({input, output, *axis});
+    caches.push_back({ports, *axis});
     std::rotate(slot.first_sizes.begin(), slot.first_sizes.begin() + *axis,
                 slot.first_sizes.begin() + *axis + 1);
   }

@@ -6,7 +6,7 @@
 // that the rows in use are a dense tensor, and so are the new ones behind them.
 #pragma once
 
-#include "graph/graph.h"
+#include "passes/state_ports.h"
 
 namespace ulna::passes {
 
@@ -30,8 +30,8 @@ struct StateSlot {
   Tensor first;
   std::vector<FirstSize> first_sizes = {};
   bool is_cache = false;
-  /// A branch of the model gives an empty constant, to say that the state stays as it is.
-  bool may_be_kept = false;
+  /// An empty output then says that the state stays as it is.
+  bool is_made_once = false;
 };
 
 /// The graph may be given this input with more along `axis` than is in use: zeros, or for a cache anything.
@@ -54,16 +54,13 @@ StateLayout lay_out_state(ir::Graph& graph, const ir::Graph& source, const ir::D
 
 // The steps of that, each of which has a file of its own.
 
-/// A state whose output is its input with rows added or replaced along `axis`. The positions are those among
-/// the graph's inputs and outputs.
-struct Cache {
-  std::size_t input;
-  std::size_t output;
+/// A state whose output is its input with rows added or replaced along `axis`.
+struct Cache : StatePorts {
   int axis;
 };
 
-/// The axis, if that input and that output are a cache.
-std::optional<int> cache_axis(const ir::Graph& graph, std::size_t input, std::size_t output);
+/// The axis, if the state is a cache.
+std::optional<int> cache_axis(const ir::Graph& graph, StatePorts ports);
 /// The graph with three more outputs for each cache: the new rows, where they go, and the new length.
 ir::Graph with_cache_updates(const ir::Graph& graph, std::span<const Cache> caches);
 
@@ -73,7 +70,6 @@ std::vector<PaddedInput> pad_inputs(ir::Graph& graph, std::span<const Cache> cac
                                     std::size_t visible_inputs);
 
 /// `graph` is as the file has it, since a cache that is spelled out no longer shows that it grows.
-std::vector<FirstSize> first_sizes(const ir::Graph& graph, std::size_t input, std::size_t output,
-                                   const ir::DimensionNames& names);
+std::vector<FirstSize> first_sizes(const ir::Graph& graph, StatePorts ports, const ir::DimensionNames& names);
 
 }  // namespace ulna::passes

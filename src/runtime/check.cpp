@@ -47,7 +47,7 @@ std::vector<Tensor> with_first_state(const ir::Graph& graph, const ir::Dimension
   for (std::size_t output = graph.outputs().size() - graph.state.size(); const Tensor& first : graph.state) {
     TensorType type = graph.type(graph.inputs()[inputs.size()]);
     if (!first)
-      type.shape = passes::first_shape(passes::first_sizes(graph, inputs.size(), output, names), visible);
+      type.shape = passes::first_shape(passes::first_sizes(graph, {inputs.size(), output}, names), visible);
     inputs.push_back(first ? first : Tensor(type));
     ++output;
   }

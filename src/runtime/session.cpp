@@ -117,7 +117,7 @@ std::vector<Tensor> Session::Impl::run_without_state(ir::Tensors inputs, std::op
 }
 
 std::vector<Tensor> Session::Impl::run_with_state(ir::Tensors inputs, std::optional<ir::Tensors> outputs,
-                                                  runtime::Workspace& workspace) {
+                                                  runtime::Workspace& workspace) try {
   const std::size_t ports = model_->outputs.size();
   const Binding binding(state_);
   const ir::Tensors arguments = state_.bind(inputs);
@@ -141,6 +141,8 @@ std::vector<Tensor> Session::Impl::run_with_state(ir::Tensors inputs, std::optio
   }
   state_.commit();
   return visible;
+} catch (const Error& error) {
+  throw state_.explain(error);
 }
 
 Session::Session(const Graph& graph, const Options& options)

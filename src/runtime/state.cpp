@@ -44,6 +44,29 @@ void State::start(std::size_t slot, ir::Tensors inputs) {
   }
 }
 
+void State::check_batch(std::size_t slot, ir::Tensors inputs) const {
+  const std::vector<passes::FirstSize>& sizes = slots()[slot].first_sizes;
+  const Shape wanted = passes::first_shape(sizes, inputs);
+  const Shape held = caches_[slot].value().type_of(0).shape;
+  for (int axis = 1; axis < held.rank(); ++axis) {
+    if (wanted[axis] == held[axis]) continue;
+    fail(ErrorKind::invalid_argument,
+         "{} was begun with {} where axis {} of input '{}' is now {}; reset the state first",
+         slots()[slot].name, held[axis], sizes[axis].number, model_.inputs[sizes[axis].input.value()].name,
+         wanted[axis]);
+  }
+}
+
+Error State::explain(const Error& error) const {
+  const auto has_a_guess = [](const passes::StateSlot& slot) {
+    return std::ranges::any_of(slot.first_sizes, &passes::FirstSize::is_guess);
+  };
+  const auto guessed = std::ranges::find_if(slots(), has_a_guess);
+  if (has_run_ || guessed == slots().end() || error.kind() != ErrorKind::invalid_argument) return error;
+  return {error.kind(), text("{}; the open dimension of {} was taken to be the first of the first input",
+                             error.what(), guessed->name)};
+}
+
 void State::bind_cache(std::size_t slot) {
   KvCache& cache = caches_[slot].value();
   const std::int64_t rows = is_padded_[slot] ? room_for(cache.length(), memory_) : cache.length();
@@ -73,7 +96,9 @@ ir::Tensors State::bind(ir::Tensors inputs) {
   std::ranges::copy(inputs, arguments_.begin());
   for (std::size_t slot = 0; slot < slots().size(); ++slot) {
     if (!has_run_ && !slots()[slot].first) start(slot, inputs);
-    if (slots()[slot].is_cache) bind_cache(slot);
+    if (!slots()[slot].is_cache) continue;
+    check_batch(slot, inputs);
+    bind_cache(slot);
   }
   for (std::size_t i = 0; i < paddings_.size(); ++i) {
     const auto [input, axis] = model_.state.padded[i];
@@ -92,9 +117,8 @@ void State::make_result(std::size_t hidden, const TensorType& type) {
   }
   KvCache& cache = caches_[hidden].value();
   const std::int64_t count = type.shape[0];
-  require_argument(type == cache.type_of(count),
-                   "{}: the rows {} do not suit the cache {}; reset the state first", slots()[hidden].name,
-                   type.shape, cache.type_of(cache.length()).shape);
+  require_argument(type == cache.type_of(count), "{}: the rows {} do not suit the cache {}",
+                   slots()[hidden].name, type.shape, cache.type_of(cache.length()).shape);
   cache.reserve(cache.length() + count, cache.length());
   result(hidden) = cache.rows(cache.length(), count);
   bind_cache(hidden);
@@ -129,7 +153,7 @@ void State::adopt(ir::Tensors hidden) {
 }
 
 bool State::is_kept(std::size_t slot) {
-  return !result(slot) || (slots()[slot].may_be_kept && result(slot).shape().elements() == 0);
+  return !result(slot) || (slots()[slot].is_made_once && result(slot).shape().elements() == 0);
 }
 
 void State::check_replacement(std::size_t slot) {

@@ -22,6 +22,8 @@ class State {
   /// Copies the results that follow the visible outputs.
   void adopt(ir::Tensors hidden);
   void commit();
+  /// The error of a run, with any guess at the state's shape that may be its cause.
+  Error explain(const Error& error) const;
   /// Lets go of the caller's tensors.
   void release() noexcept;
 
@@ -38,6 +40,7 @@ class State {
   Tensor& result(std::size_t hidden) { return results_[model_.outputs.size() + hidden]; }
 
   void start(std::size_t slot, ir::Tensors inputs);
+  void check_batch(std::size_t slot, ir::Tensors inputs) const;
   void bind_cache(std::size_t slot);
   Tensor padded(std::size_t index, const Tensor& input);
   void make_result(std::size_t hidden, const TensorType& type);

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from conftest import ROOT
+from onnx_cases import build, floats
 from tflite_cases import like, operand, result, rng
 from tflite_writer import Op, Subgraph, Tensor, model_of, pack, table, write
 
@@ -527,3 +528,18 @@ def test_devices(cli):
     report = json.loads(cli("devices", "--limits", "--json").stdout)
     assert "reference" in [backend["name"] for backend in report["backends"]]
     assert report["limits"]["fp32_operations_per_second"] > 0
+
+
+def test_state_needs_no_file_and_is_no_output(cli):
+    body = "y = Sub(x, h) hn = Add(x, h)"
+    model = save(
+        "sum.onnx", build(body, {"x": floats(2), "h": floats(2)}, outputs=("y", "hn")).SerializeToString()
+    )
+    save("x.txt", b"3 4")
+    for state in ("auto", "h=hn"):
+        cli("run", model, "x.txt", "--state", state, "--output-dir", "out")
+        assert os.listdir("out") == ["output_0.npy"] and np.load("out/output_0.npy").tolist() == [3, 4]
+        cli("check", model, "--state", state)
+        cli("bench", model, "--state", state, "--runs", "2")
+    assert "no output 'absent'" in cli("run", model, "x.txt", "--state", "h=absent", status=1).stderr
+    assert "neither auto nor like IN=OUT" in cli("run", model, "x.txt", "--state", "h", status=2).stderr

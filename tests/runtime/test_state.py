@@ -128,7 +128,9 @@ def test_a_run_that_fails_or_is_cancelled_leaves_the_cache(tiny):
     follow(session, theirs, [prompt])
     with pytest.raises(ulna.Error, match="cannot start at 8 in a cache that holds 5"):
         session.run(token | {"attention_mask": np.ones((1, 9), np.int64)})
-    with pytest.raises(ulna.Error):
+    with pytest.raises(ulna.Error, match="cannot start at -1"):
+        session.run({"input_ids": [[1, 2, 3]], "attention_mask": [[1, 1]]})
+    with pytest.raises(ulna.Error, match="axis 0 of input 'input_ids' is now 2; reset the state first"):
         session.run({name: np.tile(array, (2, 1)) for name, array in token.items()})
     # This one would write over the rows that are in use.
     with pytest.raises(ulna.Error) as raised:
@@ -258,3 +260,53 @@ def test_a_dimension_that_only_looks_like_the_batch_is_refused():
     model = streaming("pads = Concat<axis=0>(axis, zero) hn = Pad(h, pads) y = Identity(x)", (1,), [0])
     with pytest.raises(ulna.Error, match=r"state h=hn changes from \[3\] to \[4\]"):
         ulna.load(model, state="auto").run(floats(3, 4))
+
+
+def with_open_axes(body, feeds, constants, axes, opset=21):
+    """`axes` has a letter for each leading axis of an input: its name, ? for none, or . to leave it fixed."""
+    model = build(body, feeds, constants, ("y", "hn"), opset)
+    for port in model.graph.input:
+        for dim, name in zip(port.type.tensor_type.shape.dim, axes.get(port.name, ""), strict=False):
+            if name != ".":
+                dim.dim_param = name.strip("?")
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "h", "axes"),
+    [
+        ("hn = Concat<axis=0>(h, x) y = Neg(hn)", (5, 2, 3), (0, 2, 3), {"h": "???", "x": "???"}),
+        ('y, hn = GRU<hidden_size=4>(x, w, r, "", "", h)', (5, 2, 3), (1, 2, 4), {"h": ".?", "x": "??"}),
+        ("c = Concat<axis=1>(x, h) hn = MatMul(c, m) y = Neg(hn)", (2, 3), (2, 4), {"h": "bw", "x": "b"}),
+        ("hn = Add(h, x) y = Concat<axis=0>(h, x)", (1, 3), (1, 3), {"h": "b", "x": "b"}),
+    ],
+)
+def test_open_dimensions_follow_from_how_the_model_uses_them(body, x, h, axes):
+    first = {"h": np.zeros(h, np.float32)}
+    constants = {"w": floats(1, 12, 3), "r": floats(1, 12, 4), "m": floats(7, 4)}
+    model = with_open_axes(body, {"x": floats(*x)} | first, constants, axes)
+    follow(
+        ulna.load(model, state="auto"),
+        FedBack(model, first, {"h": "hn"}),
+        [{"x": floats(*x)} for _ in range(3)],
+    )
+
+
+@pytest.mark.parametrize("axes", [".m", "bm"])
+@pytest.mark.parametrize("mode", ["linear", "circular"])
+def test_a_capacity_that_is_left_open_is_refused(mode, axes):
+    feeds = {"x": floats(1, 1, 3), "at": np.array([0]), "h": floats(1, 8, 3)}
+    body = f'hn = TensorScatter<mode="{mode}">(h, x, at) y = Neg(hn)'
+    with pytest.raises(ulna.Error, match="state h=hn: nothing says how large axis 1"):
+        ulna.load(with_open_axes(body, feeds, {}, {"h": axes, "x": "b"}, 24), state="auto")
+
+
+@pytest.mark.parametrize("pieces", ["h, x", "x, h"])
+def test_a_branch_that_empties_a_growing_state_is_obeyed(pieces):
+    body = f"""
+        hn = If<then_branch = a () => (float[?] t) {{ t = Concat<axis=0>({pieces}) }},
+                else_branch = b () => (float[?] e) {{ e = Constant<value=float[0] {{}}>() }}>(more)
+        y = Concat<axis=0>(x, h)"""
+    model = with_open_axes(body, {"x": floats(2), "more": np.array(True), "h": floats(0)}, {}, {"h": "?"})
+    session = ulna.load(model, state="auto")
+    assert [len(session.run(floats(2), more)[0]) for more in (True, True, False, True)] == [2, 4, 6, 2]

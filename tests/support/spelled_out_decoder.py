@@ -104,7 +104,7 @@ def decoder(axis=2):
 
 
 def merged_decoder():
-    """As Optimum writes it: the first step has a branch of its own, which alone computes what `memory` becomes."""
+    """As Optimum writes it: the first step has its own branch, which alone computes `memory`."""
     model = decoder()
 
     def branch(text, memory):

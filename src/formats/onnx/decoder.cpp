@@ -79,14 +79,28 @@ Refs grouped_heads(Node& node, std::int64_t heads, std::int64_t key_heads) {
           slice(all, 2, heads + key_heads, heads + 2 * key_heads)};
 }
 
+Ref is_first_prompt(Node& node) {
+  return ops::compare(Relation::equal, cast(node.in[total_length_input], DType::i64),
+                      dimension(node.in[query_input], 1));
+}
+
+/// Where each sequence's new tokens go. A length that is too short for them gives a negative position, which
+/// is an error.
+Ref first_positions(Node& node, Ref lengths) {
+  if (node.in[query_count_input]) return lengths - cast(node.in[query_count_input], DType::i64);
+  // A first prompt is padded on the right, so its sequences may be shorter than its queries.
+  return select(is_first_prompt(node), node.constant({0}), lengths - dimension(node.in[query_input], 1));
+}
+
 Ref rotation_positions(Node& node, Ref starts) {
-  const Ref count = dimension(node.in[query_input], 1);
-  if (!node.in[position_input]) return unsqueeze(starts, {1}) + iota(count);
-  const Ref given = cast(node.in[position_input], DType::i64);
-  if (node.in[query_count_input]) return given;
+  const Ref steps = iota(dimension(node.in[query_input], 1));
+  if (!node.in[position_input]) return unsqueeze(starts, {1}) + steps;
+  Ref given = cast(node.in[position_input], DType::i64);
   // A first prompt counts on from the first of the positions, and ignores the others.
-  const Ref is_first = ops::compare(Relation::equal, cast(node.in[total_length_input], DType::i64), count);
-  return select(is_first, slice(reshape(given, {-1}), 0, 0, 1) + iota(count), given);
+  if (!node.in[query_count_input])
+    given = select(is_first_prompt(node), slice(reshape(given, {-1}), 0, 0, 1) + steps, given);
+  // A gather would count a negative position from the end, so that is put out of its range.
+  return select(compare(Relation::less, given, 0), dimension(node.in[cosine_input], 0), given);
 }
 
 void normalize_and_rotate(Node& node, Ref starts, Ref& q, Ref& k) {
@@ -122,10 +136,7 @@ Results group_query_attention(Node& node) {
   Refs operands = grouped_heads(node, heads, key_heads);
   operands.resize(operand_count);
   operands[lengths] = reshape(cast(node.in[last_position_input], DType::i64), {-1}) + 1;
-  // A first prompt is padded on the right, so its sequences may be shorter than its queries.
-  const Ref count = node.in[query_count_input] ? cast(node.in[query_count_input], DType::i64)
-                                               : dimension(node.in[query_input], 1);
-  operands[starts] = binary(BinaryFunction::maximum, operands[lengths] - count, node.constant({0}));
+  operands[starts] = first_positions(node, operands[lengths]);
   normalize_and_rotate(node, operands[starts], operands[queries], operands[keys]);
   for (Ref& x : std::span(operands).first(3)) x = heads_first(x);
 
@@ -139,9 +150,10 @@ Results group_query_attention(Node& node) {
   operands[sinks] = node.in[sink_input];
   if (node.integer("smooth_softmax", 0) == 1 && !operands[sinks])
     operands[sinks] = broadcast_to(scalar_like(operands[queries], 0), node.constant({heads}));
+  if (node.integer("local_window_size", -1) == 0) throw Refusal("local_window_size = 0");
   const DecoderAttention op{.plain = {scale_for(node, operands[queries])},
                             .group = heads / key_heads,
-                            .softcap = node.real("softcap", 0),
+                            .softcap = std::max(node.real("softcap", 0), 0.0F),
                             .window = std::max<std::int64_t>(node.integer("local_window_size", -1), 0)};
 
   const Ref total = cast(node.in[total_length_input], DType::i64);

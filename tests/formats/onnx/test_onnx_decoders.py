@@ -73,6 +73,7 @@ FORMS = {
     "interleaved": {"attributes": "rotary_interleaved=1", "turned": SIZE},
     "window": {"attributes": "local_window_size=5"},
     "softcap": {"attributes": "softcap=2.0, scale=0.7"},
+    "no softcap": {"attributes": "softcap=-2.0"},
     "smooth": {"attributes": "smooth_softmax=1"},
     "sinks": {"extras": {11: np.linspace(-1, 3, HEADS, dtype=np.float32)}},
     "both ways": {"attributes": "causal=0"},
@@ -104,8 +105,18 @@ def test_group_query_attention_with_padded_chunks():
     check_grouped([20, 11], 8, 32, counts=[8, 3], turned=SIZE, extras={16: np.array([8, 3], np.int32)})
 
 
-def test_group_query_attention_refuses_a_length_that_its_cache_lacks():
-    model, feeds = grouped([12], 1, 5)
+@pytest.mark.parametrize(
+    ("step", "options"),
+    [
+        (([12], 1, 5), {}),
+        (([2], 3, 5), {}),
+        (([6], 1, 5), {"extras": {10: floats(1, 1, 1, 3)}}),
+        (([6], 1, 5), {"extras": {9: np.array([[-1]])}, "turned": SIZE}),
+    ],
+    ids=["a gap in the cache", "too short a length", "too short a bias", "a negative position"],
+)
+def test_group_query_attention_refuses_what_does_not_fit(step, options):
+    model, feeds = grouped(*step, **options)
     for backend in ("reference", "cpu"):
         with pytest.raises(ulna.Error, match="GroupQueryAttention") as raised:
             ulna.load(model.SerializeToString(), backends=[backend]).run(feeds)
