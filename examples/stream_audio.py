@@ -3,8 +3,8 @@
 python stream_audio.py silero_vad.onnx talk.wav
 arecord -f S16_LE -r 16000 | python stream_audio.py silero_vad.onnx -
 
-This model takes its state as an input and gives the next as an output. A TFLite model with variables needs
-none of that: the session keeps them from run to run, until `reset_state`.
+This model takes its state as an input and gives the next as an output, and `state` has the session feed that
+back. A TFLite model's variables are kept without being asked. Both last until `reset_state`.
 """
 
 import argparse
@@ -26,8 +26,7 @@ parser.add_argument("model")
 parser.add_argument("sound", type=argparse.FileType("rb"), help="a WAV file, or - for standard input")
 arguments = parser.parse_args()
 
-session = ulna.load(arguments.model, threads=1)
-state = np.zeros((2, 1, 128), np.float32)
+session = ulna.load(arguments.model, threads=1, state={"state": "stateN"})
 window = np.zeros((1, CONTEXT + CHUNK), np.float32)
 is_speech = False
 
@@ -38,7 +37,7 @@ with wave.open(arguments.sound, "rb") as sound:
     while len(samples := np.frombuffer(sound.readframes(CHUNK), np.int16)) == CHUNK:
         window[0, :CONTEXT] = window[0, -CONTEXT:]
         window[0, CONTEXT:] = samples / 32768
-        score, state = session.run({"input": window, "state": state, "sr": RATE})
+        (score,) = session.run({"input": window, "sr": RATE})
         if is_speech != (score.item() > (STOPS_BELOW if is_speech else STARTS_ABOVE)):
             is_speech = not is_speech
             print(f"{position / RATE:.2f} s: speech {'starts' if is_speech else 'stops'}", flush=True)

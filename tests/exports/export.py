@@ -6,8 +6,10 @@ NAME.onnx is the model. NAME.npz holds the cases, under the keys "CASE/in/INPUT"
 """
 
 import json
+import subprocess
 import sys
 import tempfile
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +72,37 @@ def distilgpt2(path):
     return cases(pretrained.distilgpt2(path), feeds(3, 5), feeds(1, 8), feeds(6, 0))
 
 
+def smollm2_greedy(_):
+    """It writes no model. Its case is a text, the start of that, and how PyTorch goes on from there."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    prose = Path(__file__).with_name("lighthouses.txt").read_text()
+    text = AutoTokenizer.from_pretrained(name)(prose, return_tensors="pt").input_ids
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    continued = model.generate(text[:, :40], do_sample=False, max_new_tokens=64)
+    return [({"text": text[0].numpy(), "prompt": text[0, :40].numpy()}, [continued[0].numpy()])]
+
+
+def whisper_transcript(path):
+    """It writes a spoken forecast in place of a model. Its case is the text that Transformers hears."""
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+    said = "Tomorrow will be colder, with strong winds along the coast, and some snow on the hills."
+    subprocess.run(["espeak-ng", "-w", path.with_suffix(".wav"), said], check=True)
+    with wave.open(str(path.with_suffix(".wav"))) as file:
+        samples = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768
+        count = len(samples) * 16000 // file.getframerate()
+    sound = np.fft.irfft(np.fft.rfft(samples), count) * count / len(samples)
+
+    processor = WhisperProcessor.from_pretrained("openai/whisper-tiny")
+    model = WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+    features = processor(sound, sampling_rate=16000, return_tensors="pt").input_features
+    (heard,) = processor.batch_decode(model.generate(features, language="en"), skip_special_tokens=True)
+    return [({}, [np.array(heard.strip())])]
+
+
 def from_keras(application, path):
     from bench import export_keras
 
@@ -88,6 +121,8 @@ EXPORTERS = {
         pretrained.whisper_tiny_encoder(path), {"features": noise(1, 80, 3000)}
     ),
     "distilgpt2_fp32": distilgpt2,
+    "smollm2_greedy": smollm2_greedy,
+    "whisper_transcript": whisper_transcript,
     "keras_mobilenet_v3": lambda path: from_keras("MobileNetV3Large", path),
     "keras_resnet50": lambda path: from_keras("ResNet50", path),
     "keras_efficientnet_b0": lambda path: from_keras("EfficientNetB0", path),
@@ -103,7 +138,7 @@ def main(name, folder):
             arrays |= {f"{case}/in/{key}": value for key, value in feeds.items()}
             arrays |= {f"{case}/out/{position}": value for position, value in enumerate(outputs)}
         np.savez(Path(scratch) / f"{name}.npz", **arrays)
-        for suffix in (".onnx", ".tflite", ".npz"):
+        for suffix in (".onnx", ".tflite", ".wav", ".npz"):
             for file in Path(scratch).glob(f"*{suffix}"):
                 file.replace(folder / file.name)
 
