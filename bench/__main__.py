@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench import report, startup
 from bench.catalogue import NETWORKS, Row, exported, rows_in
+from bench.language import race as language
 from bench.measure import Method, measure
 from bench.operators import race
 from ulna import _native
@@ -54,11 +55,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--startup", action="store_true", help="measure loading, memory, new shapes and calls instead"
     )
+    parser.add_argument(
+        "--language", action="store_true", help="time decoders and Whisper, beside llama.cpp too, instead"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     arguments = parser.parse_args()
     for folder in arguments.models or []:
         if not folder.is_dir():
             parser.error(f"--models: {folder} is not a folder")
+    if arguments.language and (
+        arguments.models or arguments.startup or arguments.json or arguments.operators is not None
+    ):
+        parser.error("--language takes no --models, --startup, --operators or --json")
     if arguments.round_seconds is None:
         arguments.round_seconds = ROUND_SECONDS if arguments.operators is None else race.ROUND_SECONDS
     if arguments.operators is not None:
@@ -84,6 +92,8 @@ def chosen_rows(arguments: argparse.Namespace) -> list[Row]:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.language:
+        return language.main(arguments.filters, arguments.threads, arguments.rounds)
     if arguments.startup:
         startup.report(arguments.threads)
         return 0

@@ -6,9 +6,11 @@ first run, or into a pool of its own.
 
 from __future__ import annotations
 
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +36,19 @@ class Engine(ABC):
     @abstractmethod
     def outputs(self) -> Arrays:
         """The results of the last `infer`."""
+
+    def time_round(self, duration: float) -> Any:
+        """Runs for about `duration`, and at least three times, and gives the median seconds.
+
+        The median passes over the first runs, which wake the threads and refill the caches.
+        """
+        times: list[float] = []
+        deadline = time.perf_counter() + duration
+        while len(times) < 3 or time.perf_counter() < deadline:
+            start = time.perf_counter()
+            self.infer()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times)
 
 
 class Ulna(Engine):
@@ -85,22 +100,26 @@ class LiteRT(Engine):
         ]
 
 
+def onnx_runtime_session(file: Path, threads: int, optimize: bool = True) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+
+
 class OnnxRuntime(Engine):
     distribution = "onnxruntime"
     module = "onnxruntime"
     endings = (".onnx",)
 
     def __init__(self, file: Path, inputs: Arrays, threads: int, optimize: bool = True) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        levels = onnxruntime.GraphOptimizationLevel
-        options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimize else levels.ORT_DISABLE_ALL
-        self._session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+        self._session = onnx_runtime_session(file, threads, optimize)
         self._binding = self._session.io_binding()
         for port, array in zip(self._session.get_inputs(), inputs, strict=True):
             self._binding.bind_cpu_input(port.name, array)

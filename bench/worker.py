@@ -8,8 +8,6 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
-import statistics
-import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -21,17 +19,6 @@ class EngineError(Exception):
     pass
 
 
-def median_seconds(engine: Engine, duration: float) -> float:
-    """Runs for about `duration`, and at least three times."""
-    times: list[float] = []
-    deadline = time.perf_counter() + duration
-    while len(times) < 3 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        engine.infer()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def serve(pipe: Connection, kind: type[Engine], file: Path, inputs: Arrays, threads: int) -> None:
     # The peers chatter on both streams. What matters comes back through the pipe.
     for stream in (1, 2):
@@ -41,8 +28,7 @@ def serve(pipe: Connection, kind: type[Engine], file: Path, inputs: Arrays, thre
         engine.infer()
         pipe.send(engine.outputs())
         while True:
-            # The median passes over the first runs, which wake the threads and refill the caches.
-            pipe.send(median_seconds(engine, pipe.recv()))
+            pipe.send(engine.time_round(pipe.recv()))
     except Exception as error:
         pipe.send(EngineError(" ".join(str(error).split())[-300:]))
 
@@ -57,13 +43,13 @@ class Worker:
         far_end.close()
         self.first_outputs: Arrays = self._answer()
 
-    def time_round(self, duration: float) -> float:
+    def time_round(self, duration: float) -> Any:
         """Raises EngineError if the engine fails, or has died since its last turn."""
         if not self._process.is_alive():
             raise EngineError(f"its process died with status {self._process.exitcode}")
         self._signal(signal.SIGCONT)
         self._pipe.send(duration)
-        return float(self._answer())
+        return self._answer()
 
     def close(self) -> None:
         self._process.kill()

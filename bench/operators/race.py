@@ -16,7 +16,6 @@ from bench.operators.case import Case
 from bench.operators.coverage import CASES
 from bench.oracle import first_outputs
 from bench.report import Summary, machine, print_machine
-from bench.worker import median_seconds
 
 ROUND_SECONDS = 0.006
 LEAST_RATIO = 0.8
@@ -48,8 +47,8 @@ def race(case: Case, rounds: int, round_seconds: float) -> Outcome:
         peer = case.peer(written.peer_file, written.inputs, 1)
         seconds = peer_seconds = math.inf
         for _ in range(rounds):
-            seconds = min(seconds, median_seconds(own, round_seconds))
-            peer_seconds = min(peer_seconds, median_seconds(peer, round_seconds))
+            seconds = min(seconds, own.time_round(round_seconds))
+            peer_seconds = min(peer_seconds, peer.time_round(round_seconds))
     return Outcome(case.name, seconds, peer_seconds, peer_seconds / seconds)
 
 

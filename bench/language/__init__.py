@@ -1,0 +1,1 @@
+"""Language and speech models, beside ONNX Runtime and llama.cpp."""
