@@ -164,10 +164,10 @@ std::vector<FirstSize> first_sizes(const Graph& graph, StatePorts ports, const i
     if (const std::optional<FirstSize> partner = own.partner()) return partner;
     return is_made_once(graph, ports) ? std::optional(FirstSize{std::nullopt, 0}) : std::nullopt;
   };
-  std::vector<std::optional<FirstSize>> found;
+  std::vector<std::optional<FirstSize>> found(shape.rank());
   for (int axis = 0; axis < shape.rank(); ++axis)
-    found.push_back(shape[axis] != any ? FirstSize{std::nullopt, shape[axis]}
-                                       : size_of_open({graph, ports, axis}, axis));
+    found[axis] =
+        shape[axis] != any ? FirstSize{std::nullopt, shape[axis]} : size_of_open({graph, ports, axis}, axis);
 
   std::vector<FirstSize> sizes;
   for (int axis = 0; axis < shape.rank(); ++axis) {

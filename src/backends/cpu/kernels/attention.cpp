@@ -19,7 +19,8 @@ class Fetcher {
 
   ULNA_INLINE void fetch_one() {
     for (Size line = 0; line < size_; line += cache_line) __builtin_prefetch(row_ + offset_ + line);
-    if ((offset_ += size_) != end_) return;
+    offset_ += size_;
+    if (offset_ != end_) return;
     offset_ = 0;
     row_ += stride_;
   }

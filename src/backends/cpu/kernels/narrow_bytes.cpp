@@ -29,7 +29,7 @@ ULNA_INLINE RoundedBlock round_block(const float* input, Size depth, const auto&
   I32 largest{};
   for (Size k = 0; k < depth; k += lanes) largest = greater(largest, load<I32>(input + k) & 0x7fffffff);
   const auto size = as<F32>(across_lanes(largest, greater, indices<lanes>()));
-  const F32 inverse = (size > 0x1p-100F) & (size < infinity) ? 127.0F / size : F32{};
+  const F32 inverse = ((size > 0x1p-100F) & (size < infinity)) ? 127.0F / size : F32{};
   I32 sums{};
   for (Size unit = 0; unit * narrow_unit < depth; ++unit) {
     I32 steps[4] = {};

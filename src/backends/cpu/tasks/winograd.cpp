@@ -148,7 +148,8 @@ class Winograd::TileJob final : public WindowJob {
         if (args.spoiled[i]) convolve_directly(input, tiles.first + i, panel, args, memory + scratch.patch);
       }
     }
-    if (epilogue || (residual_pitch_ != 0 && !transform_adds_residual())) finish(frame, region, tiles);
+    if (epilogue || (residual_pitch_ != 0 && !transform_adds_residual()))
+      apply_epilogue(frame, region, tiles);
   }
 
  private:
@@ -281,7 +282,7 @@ class Winograd::TileJob final : public WindowJob {
   }
 
   /// Does the rest of the fusion for a block, while its results are in the cache.
-  void finish(const Frame& frame, const Region& region, Interval tiles) const {
+  void apply_epilogue(const Frame& frame, const Region& region, Interval tiles) const {
     const Interval channels = layout_.panels.columns_of(region.slices);
     const Size side = layout_.outputs;
     const Size width = geometry.x.output;
