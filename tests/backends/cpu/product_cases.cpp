@@ -90,6 +90,16 @@ void two_activations(RandomModel& model) {
   model.output(emit(op, {a, is_view ? ops::transpose(b, {0, 2, 1}) : b}));
 }
 
+/// Weights that cannot saturate the dot product of an x86 CPU without VNNI, in panels of every width.
+void small_weights(RandomModel& model) {
+  const Ref a = model.input(model.encoding(true).with_shape({model.between(1, 14), model.channels()}));
+  const Shape shape{model.one_in(2) ? model.between(1, 12) : model.channels(), a.shape()[1]};
+  const Ref b = model.constant({DType::i4, shape, {{0.02F}, {0}, 0}});
+  const ops::MatMul op{.transpose_b = true,
+                       .result = model.one_in(2) ? model.encoding(true, 4) : Encoding{DType::i32}};
+  model.output(emit(op, {a, b}));
+}
+
 void recurrent(RandomModel& model) {
   namespace at = ops::recurrent;
   const Shape shape{model.pick({1, 7, 110}), model.between(1, 6), model.between(1, 20)};
@@ -171,6 +181,7 @@ std::span<const Family> cpu_product_families() {
       Family{"any conv", any_conv, 180},
       Family{"heavy volume", heavy_volume, 8},
       Family{"two activations", two_activations, 100},
+      Family{"small weights", small_weights, 40},
       Family{"recurrent", recurrent, 80},
       Family{"whole integer lstm", whole_integer_lstm, 20},
   };

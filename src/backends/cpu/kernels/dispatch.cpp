@@ -2,6 +2,9 @@
 
 #include <sys/auxv.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,7 +16,9 @@ namespace ulna::cpu {
 
 // clang-format off
 namespace portable { Kernels make_kernels(); }
+namespace sse42 { Kernels make_kernels(); }
 namespace avx2 { Kernels make_kernels(); }
+namespace avxvnni { Kernels make_kernels(); }
 namespace avx512 { Kernels make_kernels(); }
 namespace avx512vnni { Kernels make_kernels(); }
 namespace neon { Kernels make_kernels(); }
@@ -26,36 +31,58 @@ namespace {
 struct InstructionSet {
   std::string_view name;
   Kernels (*make_kernels)();
-  /// Whether the CPU has what this adds to the one before.
+  /// A CPU may lack one and have the next: most of those with AVX-512 have no AVX-VNNI.
   bool present;
   /// Its kernels for bf16 need more than the rest.
   bool has_bf16 = false;
 };
 
-[[maybe_unused]] bool has(unsigned long vector, unsigned long capabilities) {
+#if defined(__x86_64__)
+
+/// Clang 18's `__builtin_cpu_supports` does not know this one.
+bool has_avx_vnni() {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
+}
+
+std::vector<InstructionSet> instruction_sets() {
+  const bool has_avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("avx512f") &&
+                          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                          __builtin_cpu_supports("avx512vl");
+  return {
+      {"portable", portable::make_kernels, true},
+      {"sse42", sse42::make_kernels, __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt")},
+      {"avx2", avx2::make_kernels, has_avx2},
+      {"avxvnni", avxvnni::make_kernels, has_avx2 && has_avx_vnni()},
+      {"avx512", avx512::make_kernels, has_avx512},
+      {"avx512vnni", avx512vnni::make_kernels, has_avx512 && __builtin_cpu_supports("avx512vnni"),
+       __builtin_cpu_supports("avx512bf16") != 0},
+  };
+}
+
+#elif defined(__aarch64__)
+
+bool has(unsigned long vector, unsigned long capabilities) {
   return (getauxval(vector) & capabilities) == capabilities;
 }
 
 std::vector<InstructionSet> instruction_sets() {
+  const bool has_dot = has(AT_HWCAP, HWCAP_ASIMDDP | HWCAP_ASIMDHP | HWCAP_FPHP | HWCAP_ASIMDRDM);
   return {
       {"portable", portable::make_kernels, true},
-#if defined(__x86_64__)
-      {"avx2", avx2::make_kernels,
-       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c")},
-      {"avx512", avx512::make_kernels,
-       __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("avx512f") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512vl")},
-      {"avx512vnni", avx512vnni::make_kernels, __builtin_cpu_supports("avx512vnni") != 0,
-       __builtin_cpu_supports("avx512bf16") != 0},
-#elif defined(__aarch64__)
       {"neon", neon::make_kernels, true},
-      {"neondot", neondot::make_kernels,
-       has(AT_HWCAP, HWCAP_ASIMDDP | HWCAP_ASIMDHP | HWCAP_FPHP | HWCAP_ASIMDRDM)},
-      {"i8mm", i8mm::make_kernels, has(AT_HWCAP2, HWCAP2_I8MM), has(AT_HWCAP2, HWCAP2_BF16)},
-#endif
+      {"neondot", neondot::make_kernels, has_dot},
+      {"i8mm", i8mm::make_kernels, has_dot && has(AT_HWCAP2, HWCAP2_I8MM), has(AT_HWCAP2, HWCAP2_BF16)},
   };
 }
+
+#else
+
+std::vector<InstructionSet> instruction_sets() { return {{"portable", portable::make_kernels, true}}; }
+
+#endif
 
 }  // namespace
 
@@ -63,7 +90,7 @@ std::span<const Kernels> available_kernels() {
   static const std::vector<Kernels> available = [] {
     std::vector<Kernels> tables;
     for (const InstructionSet& set : instruction_sets()) {
-      if (!set.present) break;
+      if (!set.present) continue;
       Kernels& kernels = tables.emplace_back(set.make_kernels());
       kernels.isa = set.name.data();
       if (!set.has_bf16) kernels.gemm[static_cast<int>(Word::bf16x2)] = {};
@@ -92,7 +119,7 @@ const Kernels& chosen_kernels() {
   const auto named = std::ranges::find(sets, cap, &InstructionSet::name);
   require_argument(named != sets.end(), "ULNA_CPU_ISA is '{}'; the choices are {}", cap,
                    join(sets | std::views::transform(&InstructionSet::name)));
-  return available[std::min<std::size_t>(named - sets.begin(), available.size() - 1)];
+  return available[std::ranges::count_if(sets.begin(), named + 1, &InstructionSet::present) - 1];
 }
 
 }  // namespace ulna::cpu

@@ -136,7 +136,7 @@ struct FloatProducts {
   using Sum = F32;
   using Word = float;
   static constexpr Size weight_size = vector_size;
-  static constexpr int temporaries = 0;
+  static constexpr int temporaries = has_fma ? 0 : 1;
   ULNA_INLINE static F32 activation(F32 words) { return words; }
   ULNA_INLINE static F32 weight(const void* address) { return load<F32>(address); }
   ULNA_INLINE static F32 add(F32 sum, F32 x, F32 weight) { return add_product(sum, x, weight); }

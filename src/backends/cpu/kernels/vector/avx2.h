@@ -1,4 +1,4 @@
-// AVX2 with FMA.
+// AVX2 and FMA, with or without AVX-VNNI.
 #pragma once
 
 #include <immintrin.h>
@@ -9,6 +9,7 @@ namespace ulna::cpu::ULNA_ISA {
 inline constexpr int vector_size = 32;
 inline constexpr int registers = 16;
 inline constexpr bool has_masks = false;
+inline constexpr bool has_fma = true;
 using Byte = std::uint8_t;
 }  // namespace ulna::cpu::ULNA_ISA
 
@@ -63,35 +64,18 @@ ULNA_INLINE void interleave(const Bytes (&rows)[4], I32 (&words)[4]) {
   words[3] = as<I32>(_mm256_unpackhi_epi16(_mm256_unpackhi_epi8(a, b), _mm256_unpackhi_epi8(c, d)));
 }
 
-/// A shuffle reads 16 entries, and gives zero for a negative index. So each half of the table is stored as 8
-/// pieces whose exclusive or, up to an index's own piece, is its entry.
-class ByteTable {
- public:
-  ULNA_INLINE explicit ByteTable(const void* entries) {
-    for (Size i = 0; i < 16; ++i) {
-      const auto piece = [&](Size index) {
-        return _mm256_broadcastsi128_si256(load<__m128i>(at(entries, 16 * index)));
-      };
-      pieces_[i] = i % 8 == 0 ? piece(i) : piece(i) ^ piece(i - 1);
-    }
-  }
-
-  ULNA_INLINE Bytes operator()(Bytes indices) const {
-    Bytes rest = indices & 0x7f;
-    __m256i halves[2] = {};
-    ULNA_UNROLL
-    for (int i = 0; i < 8; ++i, rest -= 16) {
-      halves[0] ^= _mm256_shuffle_epi8(pieces_[i], raw(rest));
-      halves[1] ^= _mm256_shuffle_epi8(pieces_[8 + i], raw(rest));
-    }
-    return as<Bytes>(_mm256_blendv_epi8(halves[0], halves[1], raw(indices)));
-  }
-
- private:
-  __m256i pieces_[16];
-};
+ULNA_INLINE Bytes repeat_16_bytes(const void* address) {
+  return as<Bytes>(_mm256_broadcastsi128_si256(load<__m128i>(address)));
+}
+ULNA_INLINE Bytes shuffle_bytes(Bytes table, Bytes indices) {
+  return as<Bytes>(_mm256_shuffle_epi8(raw(table), raw(indices)));
+}
+ULNA_INLINE Bytes choose_by_top_bit(Bytes bits, Bytes if_clear, Bytes if_set) {
+  return as<Bytes>(_mm256_blendv_epi8(raw(if_clear), raw(if_set), raw(bits)));
+}
 
 }  // namespace ulna::cpu::ULNA_ISA
 
 #include "backends/cpu/kernels/vector/maskless.h"
+#include "backends/cpu/kernels/vector/shuffle_table.h"
 #include "backends/cpu/kernels/vector/x86_dot.h"

@@ -16,6 +16,7 @@ namespace ulna::cpu::ULNA_ISA {
 inline constexpr int vector_size = 64;
 inline constexpr int registers = 32;
 inline constexpr bool has_masks = true;
+inline constexpr bool has_fma = true;
 using Byte = std::uint8_t;
 }  // namespace ulna::cpu::ULNA_ISA
 

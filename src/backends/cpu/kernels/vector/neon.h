@@ -9,6 +9,7 @@ namespace ulna::cpu::ULNA_ISA {
 inline constexpr int vector_size = 16;
 inline constexpr int registers = 32;
 inline constexpr bool has_masks = false;
+inline constexpr bool has_fma = true;
 using Byte = std::int8_t;
 }  // namespace ulna::cpu::ULNA_ISA
 

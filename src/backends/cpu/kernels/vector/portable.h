@@ -7,6 +7,7 @@ namespace ulna::cpu::ULNA_ISA {
 inline constexpr int vector_size = 16;
 inline constexpr int registers = 16;
 inline constexpr bool has_masks = false;
+inline constexpr bool has_fma = false;
 using Byte = std::int8_t;
 }  // namespace ulna::cpu::ULNA_ISA
 

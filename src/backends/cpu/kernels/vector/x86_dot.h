@@ -2,10 +2,27 @@
 // every accumulator on each step, or computes all the products first and spills them.
 #pragma once
 
+// ULNA_SET(op, a, b, result) spells `result = a op b`, and ULNA_UPDATE(op, a, b) spells `a = a op b`. Without
+// AVX, an instruction always overwrites its first operand.
+#ifdef __AVX__
+#define ULNA_SET(op, a, b, result) "v" op " " b ", " a ", " result "; "
+#define ULNA_UPDATE(op, a, b) ULNA_SET(op, a, b, a)
+#else
+#define ULNA_SET(op, a, b, result) "movaps " a ", " result "; " ULNA_UPDATE(op, result, b)
+#define ULNA_UPDATE(op, a, b) op " " b ", " a "; "
+#endif
+
 namespace ulna::cpu::ULNA_ISA {
 
 ULNA_INLINE F32 add_product(F32 sum, F32 x, F32 weight) {
+#ifdef __FMA__
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weight));
+#else
+  F32 product;
+  asm volatile(ULNA_SET("mulps", "%2", "%3", "%1") ULNA_UPDATE("addps", "%0", "%1")
+               : "+v"(sum), "=&v"(product)
+               : "v"(x), "v"(weight));
+#endif
   return sum;
 }
 
@@ -15,25 +32,33 @@ using Quads = I32;
 ULNA_INLINE Quads activation_quads(I32 words) { return words; }
 ULNA_INLINE Quads weight_quads(I32 words) { return words; }
 
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+// The two extensions have the same mnemonics, and the assembler would choose AVX-512's encoding.
 #ifdef __AVX512VNNI__
+#define ULNA_VNNI
+#else
+#define ULNA_VNNI "%{vex%} "
+#endif
 inline constexpr bool has_quad_dot = true;
 inline constexpr bool dot_saturates = false;
 inline constexpr int dot_temporaries = 0;
 inline constexpr int pair_temporaries = 0;
 
 ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
-  asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
+  asm volatile(ULNA_VNNI "vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
   return sum;
 }
 ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
-  asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
+  asm volatile(ULNA_VNNI "vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
   return sum;
 }
-/// Not every CPU with VNNI has this one; isa.cpp knows which do.
+#ifdef __AVX512VNNI__
+/// Not every CPU with VNNI has this one; dispatch.cpp knows which do.
 ULNA_INLINE F32 dot_bf16(F32 sum, I32 x, I32 weights) {
   asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
   return sum;
 }
+#endif
 #else
 inline constexpr bool has_quad_dot = false;
 inline constexpr bool dot_saturates = true;
@@ -42,14 +67,17 @@ inline constexpr int pair_temporaries = 1;
 
 ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
   I32 products;
-  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+  asm volatile(ULNA_SET("pmaddubsw", "%2", "%3", "%1") ULNA_UPDATE("pmaddwd", "%1", "%4")
+                   ULNA_UPDATE("paddd", "%0", "%1")
                : "+v"(sum), "=&v"(products)
                : "v"(x), "v"(weights), "v"(splat(0x10001)));
   return sum;
 }
 ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
   I32 products;
-  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x), "v"(weights));
+  asm volatile(ULNA_SET("pmaddwd", "%2", "%3", "%1") ULNA_UPDATE("paddd", "%0", "%1")
+               : "+v"(sum), "=&v"(products)
+               : "v"(x), "v"(weights));
   return sum;
 }
 
@@ -57,13 +85,13 @@ ULNA_INLINE I32 dot_pairs(I32 sum, I32 x, I32 weights) {
 /// fit.
 ULNA_INLINE I32 dot_in_shorts(I32 shorts, Quads x, Quads weights) {
   I32 products;
-  asm volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+  asm volatile(ULNA_SET("pmaddubsw", "%2", "%3", "%1") ULNA_UPDATE("paddw", "%0", "%1")
                : "+v"(shorts), "=&v"(products)
                : "v"(x), "v"(weights));
   return shorts;
 }
 ULNA_INLINE I32 add_shorts(I32 shorts) {
-  asm("vpmaddwd %1, %0, %0" : "+v"(shorts) : "v"(splat(0x10001)));
+  asm(ULNA_UPDATE("pmaddwd", "%0", "%1") : "+v"(shorts) : "v"(splat(0x10001)));
   return shorts;
 }
 
@@ -71,8 +99,10 @@ ULNA_INLINE I32 add_shorts(I32 shorts) {
 ULNA_INLINE I32 with_byte_signs(I32 x, I32 signs) {
 #ifdef __AVX512F__
   return as<I32>(_mm512_mask_sub_epi8(raw(x), _mm512_movepi8_mask(raw(signs)), __m512i{}, raw(x)));
-#else
+#elif defined(__AVX2__)
   return as<I32>(_mm256_sign_epi8(raw(x), raw(signs)));
+#else
+  return as<I32>(_mm_sign_epi8(raw(x), raw(signs)));
 #endif
 }
 #define ULNA_SATURATING_DOT
