@@ -77,7 +77,7 @@ class StateAxis {
         for (const auto& [tensor, number] : equal) {
           if (!tensor) return FirstSize{std::nullopt, number};
           const std::size_t input = std::ranges::find(graph_.inputs(), tensor.id()) - graph_.inputs().begin();
-          if (input < graph_.inputs().size() - graph_.state.size()) return FirstSize{input, number};
+          if (input < count_visible_inputs(graph_)) return FirstSize{input, number};
         }
       }
     }
@@ -128,7 +128,7 @@ std::optional<FirstSize> namesake(const Graph& graph, std::size_t input, int axi
   };
   const std::span own = names_of(input);
   if (axis >= std::ssize(own) || own[axis].empty()) return std::nullopt;
-  for (std::size_t other = 0; other < graph.inputs().size() - graph.state.size(); ++other) {
+  for (std::size_t other = 0; other < count_visible_inputs(graph); ++other) {
     const std::span theirs = names_of(other);
     if (const auto found = std::ranges::find(theirs, own[axis]); found != theirs.end())
       return FirstSize{other, found - theirs.begin()};
@@ -138,7 +138,7 @@ std::optional<FirstSize> namesake(const Graph& graph, std::size_t input, int axi
 
 /// The batch is taken to be the first axis of the first input that has one.
 FirstSize guess_batch(const Graph& graph) {
-  for (std::size_t input = 0; input < graph.inputs().size() - graph.state.size(); ++input) {
+  for (std::size_t input = 0; input < count_visible_inputs(graph); ++input) {
     const Shape& shape = graph.type(graph.inputs()[input]).shape;
     if (shape.has_rank() && shape.rank() > 0) return {input, 0, true};
   }
@@ -171,14 +171,18 @@ std::vector<FirstSize> first_sizes(const Graph& graph, StatePorts ports, const i
 
   std::vector<FirstSize> sizes;
   for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (const std::optional<FirstSize>& known = found[axis]) {
+      sizes.push_back(*known);
+      continue;
+    }
     const bool may_be_the_batch =
         std::ranges::count(found, false, &std::optional<FirstSize>::has_value) == 1 &&
         std::ranges::none_of(sizes, [](const FirstSize& size) { return size.input.has_value(); });
     require_argument(
-        found[axis] || (may_be_the_batch && !StateAxis(graph, ports, axis).is_written()),
+        may_be_the_batch && !StateAxis(graph, ports, axis).is_written(),
         "{}: nothing says how large axis {} of {} is at first; fix it in the model, or feed this input",
         name_of_state(graph, ports), axis, shape);
-    sizes.push_back(found[axis].value_or(guess_batch(graph)));
+    sizes.push_back(guess_batch(graph));
   }
   return sizes;
 }

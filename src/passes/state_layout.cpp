@@ -118,7 +118,7 @@ StateLayout lay_out_state(Graph& graph, const Graph& source, const ir::Dimension
   const bool has_pairs =
       !std::ranges::all_of(graph.state, [](const Tensor& first) { return static_cast<bool>(first); });
   if (has_pairs) graph = with_wide_state(graph);
-  const std::size_t first_input = graph.inputs().size() - graph.state.size();
+  const std::size_t first_input = count_visible_inputs(graph);
   const std::size_t first_output = graph.outputs().size() - graph.state.size();
   StateLayout layout;
   std::vector<Cache> caches;

@@ -24,4 +24,9 @@ std::optional<StatePorts> ports_in_branches(const ir::Graph& graph, StatePorts p
 /// is how Optimum's merged decoders say that the encoder's keys are made in the first step, and then stay.
 bool is_made_once(const ir::Graph& graph, StatePorts ports);
 
+/// The inputs that a user feeds. They come before those of the state.
+inline std::size_t count_visible_inputs(const ir::Graph& graph) {
+  return graph.inputs().size() - graph.state.size();
+}
+
 }  // namespace ulna::passes

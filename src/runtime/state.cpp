@@ -128,7 +128,11 @@ std::span<Tensor> State::prepare_for(const Plan& plan) {
   for (std::size_t hidden = 0, output = model_.outputs.size(); output < results_.size(); ++hidden, ++output) {
     const bool is_passed_on = hidden < slots().size() && !slots()[hidden].is_cache &&
                               plan.passed_input(output) == model_.inputs.size() + hidden;
-    is_passed_on ? static_cast<void>(result(hidden) = {}) : make_result(hidden, plan.output_types()[output]);
+    if (is_passed_on) {
+      result(hidden) = {};
+    } else {
+      make_result(hidden, plan.output_types()[output]);
+    }
   }
   return results_;
 }

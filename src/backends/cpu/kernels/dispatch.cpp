@@ -31,7 +31,8 @@ namespace {
 struct InstructionSet {
   std::string_view name;
   Kernels (*make_kernels)();
-  /// A CPU may lack one and have the next: most of those with AVX-512 have no AVX-VNNI.
+  /// Whether the CPU has all that this set needs. A CPU may lack an earlier set, as most with AVX-512 lack
+  /// AVX-VNNI.
   bool present;
   /// Its kernels for bf16 need more than the rest.
   bool has_bf16 = false;
@@ -39,7 +40,7 @@ struct InstructionSet {
 
 #if defined(__x86_64__)
 
-/// Clang 18's `__builtin_cpu_supports` does not know this one.
+/// This asks the CPU directly, because Clang 18's `__builtin_cpu_supports` does not know AVX-VNNI.
 bool has_avx_vnni() {
   unsigned a = 0, b = 0, c = 0, d = 0;
   return __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
