@@ -58,16 +58,22 @@ KERNELS = (
     Kernel("GEMM int16", "neon", "gemm", r"multiply_tiles.*::ShortLanes.*WordEpilogue, 6, 4>"),
     Kernel("GEMM fp16", "neondot", "gemm", r"multiply_tiles.*F16Lanes.*FloatEpilogue, 7, 6>"),
     Kernel("GEMM bf16", "i8mm", "gemm", r"multiply_tiles.*Bf16Lanes.*FloatEpilogue, 6, 4>", (A510, N2)),
-    Kernel("Depthwise 3x3 fp32", "neon", "depthwise", r"convolve_runs.*Floats.*FixedTaps<3, 1>, 8>"),
-    Kernel(
-        "Depthwise 3x3 int8, plain NEON", "neon", "depthwise", r"convolve_runs.*QuadP.*FixedTaps<3, 1>, 8>"
-    ),
-    Kernel(
-        "Depthwise 3x3 int8, dot product",
-        "neondot",
-        "depthwise",
-        r"convolve_runs.*QuadP.*FixedTaps<3, 1>, 8>",
-    ),
+    Kernel("Depthwise 3x3 fp32", "neon", "depthwise", r"runs.*::Floats.*FixedTaps<3, 1>, 8>"),
+    Kernel("Depthwise 3x3 int8, plain NEON", "neon", "depthwise", r"runs.*QuadP.*FixedTaps<3, 1>, 8>"),
+    Kernel("Depthwise 3x3 int8, dot product", "neondot", "depthwise", r"runs.*QuadP.*FixedTaps<3, 1>, 8>"),
+    Kernel("Depthwise 7x7 fp32", "neon", "depthwise", r"runs.*::Floats.*FixedTaps<7, 1>, 8>"),
+    Kernel("Depthwise of any length, fp32", "neon", "depthwise", r"runs.*::Floats.*InPieces<1>, 8>"),
+    Kernel("Narrow groups 3x3 fp32", "neon", "depthwise", r"runs.*GroupedFloats.*FixedTaps<3, 1>, 8>"),
+    Kernel("4-bit weights, one row, plain NEON", "neon", "narrow_bytes", r"multiply_tile<4, 1>"),
+    Kernel("4-bit weights, one row, dot product", "neondot", "narrow_bytes", r"multiply_tile<4, 1>"),
+    Kernel("4-bit weights, many rows, dot product", "neondot", "narrow_bytes", r"multiply_tile<4, 8>"),
+    Kernel("4-bit weights, many rows, i8mm", "i8mm", "narrow_bytes", r"multiply_tile<4, 8>", (A510, N2)),
+    Kernel("4-bit weights by floats, one row", "neon", "narrow_floats", r"multiply_tile<.*Narrow.1, 1>"),
+    Kernel("fp16 weights by floats, one row", "neon", "narrow_floats", r"multiply_tile<.*Narrow.3, 1>"),
+    Kernel("Attention's keys", "neon", "attention", r"score_keys"),
+    Kernel("Attention's values", "neon", "attention", r"mix_rows<4>"),
+    Kernel("Weighted sum of pixels", "neon", "sampling", r"weighted_sum"),
+    Kernel("FFT", "neon", "fourier", r"fft_pass"),
 )
 
 
@@ -114,13 +120,16 @@ def main(objects: Path) -> int:
     shortfalls = []
     for kernel in KERNELS:
         functions = functions_in(objects / f"ulna_kernels_{kernel.isa}.dir/{kernel.source}.cpp.o")
-        (function,) = (text for text in functions if re.search(kernel.function, text.partition("\n")[0]))
+        # A function that is installed in the table has a short wrapper of the same name.
+        function = max(
+            (text for text in functions if re.search(kernel.function, text.partition("\n")[0])), key=len
+        )
         loop = inner_loop(function)
         spills = sum("[sp" in instruction for instruction in loop)
         # Independent of each other, so that no latency lowers the limit.
         multiplications = [
             re.sub(r"v\d+", f"v{8 + index % 24}", re.sub(r", v\d+", ", v0", text), count=1)
-            for index, text in enumerate(filter(multiply_adds, loop))
+            for index, text in enumerate(list(filter(multiply_adds, loop)) * 6)
         ]
         for core in kernel.cores:
             rate, limit = per_cycle(loop, core), per_cycle(multiplications, core)

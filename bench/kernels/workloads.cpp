@@ -132,6 +132,7 @@ class Collector {
           9 * width * channels, variant, row_count == 3 ? Limit::float_products : Limit::byte_products);
     };
     add_filter(k_.depthwise_floats, 3, 4, "3x3");
+    add_filter(k_.grouped_floats, 3, 4, "3x3");
     add_filter(k_.depthwise_quads, 1, 1, "3x3");
     add_filter(k_.depthwise_pairs, 2, 1, "3x3");
     add_filter(k_.depthwise_sums, 2, 4, "3x3 to sums");
@@ -153,12 +154,14 @@ class Collector {
         elements * 6);
   }
 
-  void add_transforms(const WinogradKernels& kernels, Size outputs, Size element) {
+  void add_transforms(const WinogradKernels& kernels, WinogradForm form, Size element) {
     constexpr Size tiles = 4;
     constexpr Size channels = 32;
     static std::array<bool, tiles> spoiled;
-    const Size points = (outputs + 2) * (outputs + 2);
-    const Size width = tiles * outputs + 2;
+    const Size filter_height = form.height == 1 ? 1 : 3;
+    const Size filter_width = form.width == 1 ? 1 : 3;
+    const Size points = (form.height + filter_height - 1) * (form.width + filter_width - 1);
+    const Size width = tiles * form.width + 2;
     const Size transformed = element == 1 ? 2 : 4;
     WinogradArgs args{.tiles = tiles,
                       .tiles_per_row = tiles,
@@ -167,8 +170,8 @@ class Collector {
                       .plane_stride = tiles * channels * 4 + 64,
                       .image = {input(), width * channels * element},
                       .pixel_stride = channels * element,
-                      .height = outputs + 2,
-                      .width = width,
+                      .y = {form.height + 2, 0, 1},
+                      .x = {width, 0, 1},
                       .bias = other(),
                       .range = unbounded,
                       .spoiled = spoiled.data(),
@@ -178,14 +181,15 @@ class Collector {
     add(kernels.input, args, tiles * channels * points * (element + transformed), "input");
     args.planes.data = input();
     args.image.data = output();
-    add(kernels.output, args, tiles * channels * (points * 4 + outputs * outputs * element), "output");
-    add(kernels.filter, {input(), 512, {output(), 512 + 64}}, 512 * (9 + points), "filter");
+    add(kernels.output, args, tiles * channels * (points * 4 + element * form.height * form.width), "output");
+    add(kernels.filter, {input(), 512, {output(), 512 + 64}}, 512 * (filter_height * filter_width + points),
+        "filter");
   }
 
   void add_winograd() {
-    for (const Size size : {0, 1}) {
-      add_transforms(k_.winograd_floats[size], 2 + 2 * size, 4);
-      add_transforms(k_.winograd_bytes[size], 2 + 2 * size, 1);
+    for (int form = 0; form < winograd_form_count; ++form) {
+      add_transforms(k_.winograd_floats[form], winograd_forms[form], 4);
+      add_transforms(k_.winograd_bytes[form], winograd_forms[form], 1);
     }
   }
 
@@ -259,6 +263,7 @@ class Collector {
                  .subtract_mean = true};
     for (const auto* kernel : {&k_.softmax, &k_.normalize}) add(*kernel, args, elements * 8);
     add(k_.softmax_columns, args, elements * 8, "columns");
+    add(k_.moments, {args.input, rows, columns, output(), output() + columns}, elements * 4);
     static std::array<float, rows> scales;
     static std::array<std::int32_t, rows> zero_points;
     args.row_scales = scales.data();
@@ -275,18 +280,12 @@ class Collector {
     constexpr Size width = 32;
     constexpr Size channels = 32;
     static const std::array<Size, 4 * width> sources{};
-    const BlendArgs args{{input(), input() + width * channels},
-                         other(),
-                         width,
-                         channels,
-                         sources.data(),
-                         other(),
-                         2 * width,
-                         11,
-                         output() + elements,
-                         output()};
-    add(k_.blend_floats, args, 4 * width * channels * 4);
-    add(k_.blend_bytes, args, 4 * width * channels);
+    for (const auto& [kernels, element] : {std::pair(&k_.blend_floats, 4), {&k_.blend_bytes, 1}}) {
+      add(kernels->across, {input(), width, channels, sources.data(), other(), 2 * width, output()},
+          width * channels * (element + 8), "across");
+      add(kernels->down, {{input(), other()}, other(), width * channels, 11, output()},
+          width * channels * (element + 8), "down");
+    }
     add(k_.weighted_sum, {input(), sources.data(), other(), 4, {output(), channels * 4}, width, channels},
         5 * width * channels * 4);
   }

@@ -118,8 +118,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
-  /// Whether the passes should fuse a decoder's operators for it, rather than spell them out.
-  virtual bool has_decoder_kernels() const { return false; }
+  /// Whether the passes may make the operators that only `cpu` has kernels for, such as those of decoders.
+  virtual bool takes_cpu_operators() const { return false; }
   /// `graph` has static shapes. It may hold no more than the node and its operands.
   virtual Support supports(const ir::Graph& graph, const ir::Node& node) const = 0;
   /// Whether a part of a model, between parts on other backends, gains more than it costs to hand over.

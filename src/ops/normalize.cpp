@@ -57,6 +57,39 @@ void Normalize::reference(Tensors in, Tensors out) const {
   write(out[0], values);
 }
 
+Types GroupStatistics::infer(Inputs in) const {
+  require_float(in[0]);
+  Shape shape = in[0].shape();
+  require(shape.has_rank() && shape.rank() > 2 && shape[-1] > 0 && shape[-1] % group_size == 0,
+          "{} cannot form groups of {} channels", shape, group_size);
+  for (int axis = 1; axis + 1 < shape.rank(); ++axis) shape[axis] = 1;
+  return Types(2, {in[0].dtype(), shape});
+}
+
+void GroupStatistics::reference(Tensors in, Tensors out) const {
+  const std::vector<double> x = read<double>(in[0]);
+  const Shape& shape = in[0].shape();
+  const std::int64_t channels = shape[-1];
+  const std::int64_t pixels = sub_shape(shape, 1, shape.rank() - 1).elements();
+  std::vector<double> means;
+  std::vector<double> factors;
+  for (std::int64_t first = 0; first < shape[0] * channels; first += group_size) {
+    const auto mean_of = [&](const auto& term) {
+      double total = 0;
+      for (std::int64_t i = 0; i < pixels * group_size; ++i)
+        total += term(
+            x[(first / channels * pixels + i / group_size) * channels + first % channels + i % group_size]);
+      return total / static_cast<double>(pixels * group_size);
+    };
+    const double mean = mean_of(std::identity());
+    const double variance = mean_of([&](double value) { return (value - mean) * (value - mean); });
+    means.insert(means.end(), group_size, mean);
+    factors.insert(factors.end(), group_size, 1 / std::sqrt(variance + epsilon));
+  }
+  write(out[0], means);
+  write(out[1], factors);
+}
+
 Types LocalResponseNorm::infer(Inputs in) const {
   require_float(in[0]);
   require(before >= 0 && after >= 0, "a window cannot reach {} and {} elements", before, after);

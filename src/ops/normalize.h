@@ -25,6 +25,19 @@ struct Normalize {
   void reference(Tensors in, Tensors out) const;
 };
 
+/// The statistics of an instance or group norm, for x as [batch, spatial..., channels]. Operands: x. Results:
+/// the mean and 1 / sqrt(variance + epsilon) of each channel's group in each image, with spatial axes of 1.
+struct GroupStatistics {
+  static constexpr std::string_view name = "GroupStatistics";
+  /// The channels of a group, which are neighbours.
+  std::int64_t group_size = 1;
+  float epsilon = 1e-5F;
+  ULNA_FIELDS(group_size, epsilon)
+
+  Types infer(Inputs in) const;
+  void reference(Tensors in, Tensors out) const;
+};
+
 /// x / (bias + alpha * s)^beta, where s sums the squares in a window along the last axis. Operands: x.
 ///
 /// Elsewhere this is called LRN.

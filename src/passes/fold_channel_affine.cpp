@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/binary.h"
-#include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/matmul.h"
 #include "passes/passes.h"
 
@@ -43,7 +43,7 @@ Tensor scaled_weights(const Tensor& weights, int channel_axis, const std::vector
   return std::isnormal(std::bit_cast<float>(largest)) ? scaled : Tensor();
 }
 
-int channel_axis_of(const ops::Conv& conv, Ref filter) {
+int channel_axis_of(const auto& conv, Ref filter) {
   return ops::Filter(conv.layout, filter.shape()).output_axis;
 }
 int channel_axis_of(const ops::MatMul& matmul, Ref) { return matmul.transpose_b ? -2 : -1; }
@@ -53,7 +53,8 @@ template <typename T>
 Refs fold_into(Match& match, const ops::Binary& binary, Ref product, std::vector<double> values) {
   const T* producer = match.absorb<T>(product);
   if (producer == nullptr || producer->bounds != ops::Bounds{}) return {};
-  Refs inputs{product.operand(0), product.operand(1), product.operand(2)};
+  Refs inputs = operands_of(product);
+  inputs.resize(std::max<std::size_t>(inputs.size(), 3));
   if (inputs[0].quantization() || (inputs[2] && !inputs[2].is_constant())) return {};
   std::vector<double> bias =
       inputs[2] ? read<double>(inputs[2].constant()) : std::vector<double>(values.size());
@@ -63,6 +64,9 @@ Refs fold_into(Match& match, const ops::Binary& binary, Ref product, std::vector
     for (std::size_t i = 0; i < bias.size(); ++i) bias[i] += sign * values[i];
   } else {
     if (!inputs[1].is_constant() || !is_float(inputs[1].dtype())) return {};
+    const int channel_axis = channel_axis_of(*producer, inputs[1]);
+    // A transposed filter has the outputs of only one group.
+    if (inputs[1].shape()[channel_axis] != std::ssize(values)) return {};
     for (std::size_t i = 0; i < bias.size(); ++i) {
       if (binary.function == BinaryFunction::divide) {
         if (values[i] == 0) return {};
@@ -70,7 +74,7 @@ Refs fold_into(Match& match, const ops::Binary& binary, Ref product, std::vector
       }
       bias[i] *= values[i];
     }
-    const Tensor scaled = scaled_weights(inputs[1].constant(), channel_axis_of(*producer, inputs[1]), values);
+    const Tensor scaled = scaled_weights(inputs[1].constant(), channel_axis, values);
     if (!scaled) return {};
     inputs[1] = product.graph().constant(scaled);
   }
@@ -93,12 +97,12 @@ Refs fold_channel_affine(Match& match) {
     return {};
   const int side = commutes && match.in[0].is_constant() ? 1 : 0;
   const Ref product = match.in[side];
-  const bool after_conv = made_by<ops::Conv>(product) != nullptr;
-  if (!after_conv && made_by<ops::MatMul>(product) == nullptr) return {};
-  auto values = per_channel_values(match.in[1 - side], product);
-  if (!values) return {};
-  return after_conv ? fold_into<ops::Conv>(match, *binary, product, std::move(*values))
-                    : fold_into<ops::MatMul>(match, *binary, product, std::move(*values));
+  const auto fold = made_by<ops::Conv>(product) != nullptr            ? fold_into<ops::Conv>
+                    : made_by<ops::ConvTranspose>(product) != nullptr ? fold_into<ops::ConvTranspose>
+                    : made_by<ops::MatMul>(product) != nullptr        ? fold_into<ops::MatMul>
+                                                                      : nullptr;
+  auto values = fold != nullptr ? per_channel_values(match.in[1 - side], product) : std::nullopt;
+  return values ? fold(match, *binary, product, std::move(*values)) : Refs{};
 }
 
 }  // namespace ulna::passes

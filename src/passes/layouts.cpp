@@ -12,6 +12,13 @@ Ints inverse(const Ints& permutation) {
   return result;
 }
 
+Ints channels_last_order(int rank) {
+  Ints order{0};
+  for (int axis = 2; axis < rank; ++axis) order.push_back(axis);
+  order.push_back(1);
+  return order;
+}
+
 bool keeps_element_order(const Shape& shape, const Ints& permutation) {
   Ints moved = permutation;
   std::erase_if(moved, [&](std::int64_t axis) { return shape[axis] == 1; });

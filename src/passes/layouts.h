@@ -7,6 +7,8 @@
 namespace ulna::passes {
 
 Ints inverse(const Ints& permutation);
+/// The permutation that moves the second axis to the end.
+Ints channels_last_order(int rank);
 
 /// True if the permutation moves only dimensions of 1 past others.
 bool keeps_element_order(const Shape& shape, const Ints& permutation);

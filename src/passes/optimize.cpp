@@ -3,12 +3,12 @@
 namespace ulna::passes {
 namespace {
 
-template <Decoders decoders>
+template <Target target>
 Refs optimize_subgraphs(Match& match) {
   if (!match.op.traits().has_subgraphs) return {};
   const ir::Op optimized = match.op.with_subgraphs([](ir::Subgraph& subgraph) {
     try {
-      subgraph = std::make_shared<const Graph>(optimize(*subgraph, decoders));
+      subgraph = std::make_shared<const Graph>(optimize(*subgraph, target));
     } catch (const Error& error) {
       // A subgraph that never runs may be invalid. If it does run, the fault comes up again.
       if (error.kind() != ErrorKind::invalid_model && error.kind() != ErrorKind::invalid_argument) throw;
@@ -20,14 +20,16 @@ Refs optimize_subgraphs(Match& match) {
 
 }  // namespace
 
-Graph optimize(const Graph& graph, Decoders decoders) {
-  const bool fuses = decoders == Decoders::fuse;
+Graph optimize(const Graph& graph, Target target) {
+  const bool fuses = target == Target::cpu;
   // First, while constants are still as the file has them: folding would hide what these rules look for.
   Graph result = rewrite(graph, std::array<Rule, 1>{widen_half_floats}).graph;
   if (!fuses) result = rewrite_fully(result, {spell_out_decoders});
   result = rewrite_fully(result, {fuse_dynamic_quantization, attach_quantization, see_through_shapes});
   result = rewrite_fully(result, {attach_quantization, absorb_weight_conversions, sink_transposes,
                                   sink_transposes_past_reshapes});
+  if (fuses)
+    result = rewrite_fully(result, {normalize_channels_last, sink_transposes, sink_transposes_past_reshapes});
   result = rewrite_fully(result, {fuse_quantized_groups});
   check_constants(result);
 
@@ -40,12 +42,16 @@ Graph optimize(const Graph& graph, Decoders decoders) {
   result = rewrite_fully(
       merge_duplicates(result),
       {recognise_activations, recognise_norms, recognise_attention, absorb_weight_conversions}, full);
-  if (fuses) result = rewrite_fully(result, {recognise_rotation, fuse_decoder_attention}, full);
-  result = rewrite_fully(
-      result, {drop_identities, reshape_for_transpose, fold_padding, fold_channel_affine, fold_clamp}, full);
+  if (fuses)
+    result =
+        rewrite_fully(result, {recognise_rotation, fuse_decoder_attention, transpose_before_resize}, full);
+  result = rewrite_fully(result,
+                         {drop_identities, reshape_for_transpose, fold_padding, hoist_channel_operators,
+                          fold_channel_affine, fold_clamp},
+                         full);
   result = rewrite_fully(result, {gather_for_one_hot, tabulate_bytes}, full);
   result = rewrite(result, std::array<Rule, 1>{hoist_invariants}).graph;
-  const Rule subgraphs = fuses ? optimize_subgraphs<Decoders::fuse> : optimize_subgraphs<Decoders::spell_out>;
+  const Rule subgraphs = fuses ? optimize_subgraphs<Target::cpu> : optimize_subgraphs<Target::any>;
   return rewrite(merge_duplicates(result), {&subgraphs, 1}).graph;
 }
 

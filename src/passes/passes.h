@@ -6,12 +6,13 @@
 
 namespace ulna::passes {
 
-/// What becomes of the operators of language models. Most backends have kernels only for their parts.
-enum class Decoders : std::uint8_t { spell_out, fuse };
+/// Which backend the graph is meant for. Only `cpu` has kernels for the fused operators of decoders and for
+/// the statistics of a norm, and resizes images whose channels are first.
+enum class Target : std::uint8_t { any, cpu };
 
 /// Everything that is done once for a model, whatever its input shapes turn out to be. Reaches into
 /// subgraphs.
-Graph optimize(const Graph& graph, Decoders decoders = Decoders::spell_out);
+Graph optimize(const Graph& graph, Target target = Target::any);
 
 /// Computes each repeated expression once.
 Graph merge_duplicates(const Graph& graph);
@@ -28,6 +29,10 @@ Refs fuse_quantized_groups(Match& match);
 /// Together these leave a channels-first graph with transposes only at its edges.
 Refs sink_transposes(Match& match);
 Refs sink_transposes_past_reshapes(Match& match);
+/// Lets instance and group norms work on an image whose channels are last.
+Refs normalize_channels_last(Match& match);
+/// Where an image is enlarged and then transposed, as a segmentation is, transposes the small one instead.
+Refs transpose_before_resize(Match& match);
 /// Replaces a transpose that leaves the elements in their order.
 Refs reshape_for_transpose(Match& match);
 
@@ -57,6 +62,9 @@ Refs gather_for_one_hot(Match& match);
 Refs drop_identities(Match& match);
 /// Lets convolution and matmul read weights as the file stores them, without a converted or transposed copy.
 Refs absorb_weight_conversions(Match& match);
+/// Moves an activation, or arithmetic with a constant for each channel, up to the products that make its
+/// operand.
+Refs hoist_channel_operators(Match& match);
 /// Folds a constant scale or shift of each channel, which is what batch normalisation is, into the weights.
 Refs fold_channel_affine(Match& match);
 /// Folds zero padding into the convolution that follows.

@@ -46,13 +46,6 @@ bool settle(Shape& from, Shape& to) {
   return true;
 }
 
-Ints channels_last_order(int rank) {
-  Ints order{0};
-  for (int axis = 2; axis < rank; ++axis) order.push_back(axis);
-  order.push_back(1);
-  return order;
-}
-
 /// `axes` with those of the dimensions of 1 in front.
 Ints with_unit_axes(Ints axes, const Shape& shape) {
   for (int axis = shape.rank(); axis-- > 0;) {

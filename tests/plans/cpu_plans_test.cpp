@@ -1,6 +1,7 @@
 // Golden plans: the steps that `cpu` makes of the blocks that networks are built from.
 #include <regex>
 
+#include "backends/cpu/kernels/dispatch.h"
 #include "graph/internals.h"
 #include "ops/assemble.h"
 #include "ops/binary.h"
@@ -78,6 +79,28 @@ TEST(CpuReport, AHybridProductIsHeldAgainstTheIntegerLimit) {
   }
 }
 
+/// The kernel that a convolution of floats gets, with `same` padding.
+std::string kernel_for(const Shape& image, const Shape& filter, std::int64_t dilation = 1) {
+  RandomModel model(0);
+  const ops::Window window{.dilations = Ints(image.rank() - 2, dilation),
+                           .padding = ops::Padding::same_upper};
+  model.output(emit(ops::Conv{window, ops::FilterLayout::oti, image[-1] / filter[-1]},
+                    {model.input({DType::f32, image}), model.constant({DType::f32, filter})}));
+  const Session session(Internals::wrap(model.graph), {.threads = 1, .strict = true});
+  return unstable::plan(session, model.inputs).steps.back().kernel;
+}
+
+TEST(CpuAlgorithms, SuitTheFilter) {
+  EXPECT_EQ(kernel_for({1, 32, 32, 64}, {64, 5, 5, 64}), "winograd F(4,3) f32");
+  EXPECT_EQ(kernel_for({1, 32, 32, 64}, {64, 3, 3, 64}, 2), "winograd F(4,3) f32");
+  EXPECT_EQ(kernel_for({1, 32, 32, 128}, {128, 3, 3, 32}), "winograd F(4,3) f32");
+  EXPECT_EQ(kernel_for({1, 400, 128}, {128, 3, 128}, 4), "1-D winograd f32");
+  EXPECT_EQ(kernel_for({1, 20, 20, 64}, {64, 3, 3, 64}, 18), "gemm f32 by taps");
+  EXPECT_EQ(kernel_for({1, 4, 4, 64}, {64, 3, 3, 64}, (1 << 30) - 1), "gemm f32 by taps");
+  EXPECT_EQ(kernel_for({1, 32, 32, 32}, {1, 9, 9, 32}), "gemm f32 + sum of taps");
+  EXPECT_EQ(kernel_for({1, 32, 32, 16}, {32, 7, 7, 1}), "grouped f32");
+}
+
 TEST_P(CpuPlan, AC2fBlockCopiesNothing) {
   const Ref both = apply(silu, conv(input({1, 20, 20, 32}), 32, 1));
   ir::Refs pieces{ops::slice(both, 3, 0, 16), ops::slice(both, 3, 16, 32)};
@@ -88,6 +111,14 @@ TEST_P(CpuPlan, AC2fBlockCopiesNothing) {
   EXPECT_EQ(steps_for(apply(silu, conv(ops::concat(pieces, 3), 32, 1))),
             (Steps{"product + activation", "product + activation", "product + activation + add",
                    "product + activation", "product + activation + add", "product + activation"}));
+}
+
+TEST_P(CpuPlan, AStreamingWindowIsCopiedOnlyOnItsWayInAndOut) {
+  const Ref window = ops::concat({input({1, 4, 1, 16}), conv(input({1, 1, 1, 16}), 16, 1)}, 1);
+  // Where bytes are flipped on their way in and out, that does the copying.
+  const bool is_flipped = is_quantized() && is_signed(GetParam()) != cpu::chosen_kernels().signed_bytes;
+  EXPECT_EQ(steps_for(ops::slice(window, 1, 1, 5)),
+            (is_flipped ? Steps{"product"} : Steps{"product", "concat", "copy"}));
 }
 
 TEST_P(CpuPlan, AUNetSkipCopiesNothing) {

@@ -34,7 +34,7 @@ class Backend final : public compiler::Backend {
 
   std::string_view name() const override { return "cpu"; }
 
-  bool has_decoder_kernels() const override { return true; }
+  bool takes_cpu_operators() const override { return true; }
 
   compiler::Support supports(const ir::Graph& graph, const ir::Node& node) const override {
     return {refuse(graph, node)};

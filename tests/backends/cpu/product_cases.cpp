@@ -4,6 +4,7 @@
 #include "ops/conv_transpose.h"
 #include "ops/integer_lstm.h"
 #include "ops/matmul.h"
+#include "ops/normalize.h"
 #include "ops/recurrent.h"
 #include "ops/view.h"
 
@@ -73,6 +74,84 @@ void heavy_volume(RandomModel& model) {
       {3, 3, 3}, model.between(16, 35)));
 }
 
+/// Filters of any size and dilation, in groups or not, with enough channels for Winograd's algorithm.
+void wide_filter(RandomModel& model) {
+  const std::int64_t rank = model.pick({1, 2, 2, 2, 2, 3});
+  // A filter with one tap along some axis gains less, and so needs more channels.
+  const std::int64_t flat_axis = rank == 2 ? model.between(-2, 1) : -1;
+  const std::int64_t channels = rank == 1 || flat_axis >= 0 ? 64 : 32;
+  ops::Conv op{.groups = model.pick({1, 1, 2})};
+  Shape shape{model.between(1, 2)};
+  Shape taps;
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    const bool is_depth = rank == 3 && axis == 0;
+    taps.push_back(is_depth ? 2 : axis == flat_axis ? 1 : model.between(3, rank == 1 ? 11 : 7));
+    const std::int64_t dilation = op.window.dilations.emplace_back(is_depth ? 1 : model.pick({1, 1, 2, 3}));
+    const std::int64_t padding = (taps[-1] - 1) * dilation;
+    const std::int64_t before = op.window.before.emplace_back(model.between(0, padding));
+    op.window.after.push_back(padding - before);
+    shape.push_back(
+        is_depth ? 1 : std::max<std::int64_t>(dilation, 2) * (rank == 1 ? 24 : 4) - model.between(0, 1));
+  }
+  shape.push_back(op.groups * model.between(channels - 12, channels + 1));
+  const Ref x = model.input(model.encoding(model.one_in(2)).with_shape(shape));
+  if (x.dtype() == DType::f32 && model.one_in(2)) {
+    const std::span values = model.inputs.back().mutable_values<float>();
+    values[model.between(0, std::ssize(values) - 1)] = std::numeric_limits<float>::quiet_NaN();
+  }
+  model.output(convolve(model, x, op, taps, op.groups * model.between(channels - 6, channels + 1)));
+}
+
+/// The last layer of a generator.
+void few_outputs(RandomModel& model) {
+  const RandomWindow drawn(model, model.between(3, 20), 30);
+  model.output(convolve(model, model.input({DType::f32, drawn.input}), {.window = drawn.window}, drawn.taps,
+                        model.pick({1, 1, 2, 3, 8})));
+}
+
+/// Dilations as large as the image.
+void sparse_taps(RandomModel& model) {
+  const std::int64_t groups = model.pick({1, 1, 2});
+  const Ints dilations{model.between(2, 9), model.between(2, 9)};
+  const ops::Window window{{model.pick({1, 1, 2}), model.pick({1, 1, 2})}, dilations, dilations, dilations};
+  const Ref x = model.input(
+      {DType::f32,
+       {model.between(1, 2), model.between(1, 9), model.between(1, 9), groups * model.between(32, 36)}});
+  model.output(
+      convolve(model, x, {.window = window, .groups = groups}, {3, 3}, groups * model.between(9, 50)));
+}
+
+/// Their mean may dwarf their variance.
+void group_statistics(RandomModel& model) {
+  const std::int64_t group_size = model.pick({1, 1, 2, 5});
+  const Shape shape{model.between(1, 2), model.between(2, 30), model.between(2, 30),
+                    group_size * model.between(1, 20)};
+  const double mean = model.pick({1.0, 300.0});
+  const Ref x = model.input({DType::f32, shape}, mean - 1, mean + 1);
+  for (const Ref result : model.graph.add_all(ops::GroupStatistics{group_size}, ir::Refs{x}))
+    model.output(result);
+}
+
+/// Several groups to a vector, and depthwise filters with a multiplier.
+void narrow_groups(RandomModel& model) {
+  const std::int64_t groups = model.between(2, 20);
+  const std::int64_t outputs = model.pick({2, 2, 3, 4, 8});
+  const RandomWindow drawn(model, groups * (model.one_in(2) ? outputs : model.between(1, outputs + 1)), 20);
+  const Ref x = model.input(model.encoding(model.one_in(3)).with_shape(drawn.input));
+  model.output(convolve(model, x, {.window = drawn.window, .groups = groups}, drawn.taps, groups * outputs));
+}
+
+/// As in speech models, with padding that may be all on one side.
+void long_depthwise(RandomModel& model) {
+  const std::int64_t taps = model.between(6, 33);
+  const std::int64_t dilation = model.pick({1, 1, 2});
+  const std::int64_t before = model.between(0, (taps - 1) * dilation);
+  const ops::Window window{{model.pick({1, 1, 2})}, {dilation}, {before}, {(taps - 1) * dilation - before}};
+  const Ref x = model.input(
+      model.product_encoding().with_shape({model.between(1, 2), model.between(1, 70), model.channels()}));
+  model.output(convolve(model, x, {.window = window, .groups = x.shape()[-1]}, {taps}, x.shape()[-1]));
+}
+
 void two_activations(RandomModel& model) {
   const std::int64_t depth = model.channels();
   const std::int64_t columns = model.channels();
@@ -103,7 +182,9 @@ void small_weights(RandomModel& model) {
 void recurrent(RandomModel& model) {
   namespace at = ops::recurrent;
   const Shape shape{model.pick({1, 7, 110}), model.between(1, 6), model.between(1, 20)};
-  const std::int64_t units = model.between(1, 35);
+  // Threads share the products of the widest.
+  const std::int64_t units =
+      shape[0] == 7 && model.one_in(4) ? model.between(150, 160) : model.between(1, 35);
   const std::int64_t gates = model.pick({1, 3, 4});
   const std::int64_t width = gates == 4 && model.one_in(3) ? model.between(1, 20) : units;
   const auto parameter = [&](const Shape& dims) {
@@ -180,6 +261,12 @@ std::span<const Family> cpu_product_families() {
   static constexpr std::array families{
       Family{"any conv", any_conv, 180},
       Family{"heavy volume", heavy_volume, 8},
+      Family{"wide filter", wide_filter, 50},
+      Family{"few outputs", few_outputs, 50},
+      Family{"sparse taps", sparse_taps, 24},
+      Family{"group statistics", group_statistics, 20},
+      Family{"narrow groups", narrow_groups, 80},
+      Family{"long depthwise", long_depthwise, 40},
       Family{"two activations", two_activations, 100},
       Family{"small weights", small_weights, 40},
       Family{"recurrent", recurrent, 80},

@@ -36,7 +36,8 @@ struct Codes {
     const auto shift = static_cast<int>(word % per_byte * bits);
     if constexpr (bits == 8) return as<I32>(packed ^ (code_offset * 0x01010101U));
 #ifdef ULNA_NEON
-    return as<I32>(as<UnsignedBytes>(packed) >> shift & mask);
+    const UnsignedBytes shifted = as<UnsignedBytes>(packed) >> shift;
+    return as<I32>(shift + bits == 8 ? shifted : shifted & mask);
 #else
     return as<I32>(as<UnsignedBytes>(packed >> shift) & mask);
 #endif
@@ -108,16 +109,28 @@ struct DotsByLane : DotsInWords<bits, mr> {
     I32 xs[mr];
     ULNA_UNROLL
     for (int r = 0; r < mr; ++r) xs[r] = load<I32>(bytes + this->offset_of(r, 0));
-    [&]<int... word>(Indices<word...>)
-        __attribute__((always_inline)) { (add_word<word>(xs, unit), ...); }(indices<words_in_unit>());
+    // A short tile has the registers to unpack all its codes first, and an in-order core would otherwise wait
+    // for each.
+    I32 unpacked[words_in_unit][narrow_vectors];
+    if constexpr (is_short) {
+      ULNA_UNROLL
+      for (int i = 0; i < words_in_unit * narrow_vectors; ++i)
+        unpacked[i / narrow_vectors][i % narrow_vectors] =
+            this->code_word(unit, i / narrow_vectors, i % narrow_vectors);
+    }
+    [&]<int... word>(Indices<word...>) __attribute__((always_inline)) {
+      (add_word<word>(xs, unit, unpacked[word]), ...);
+    }(indices<words_in_unit>());
   }
 
  private:
+  static constexpr bool is_short = mr <= 4;
+
   template <int word>
-  ULNA_INLINE void add_word(const I32 (&xs)[mr], const char* unit) {
+  ULNA_INLINE void add_word(const I32 (&xs)[mr], const char* unit, const I32 (&unpacked)[narrow_vectors]) {
     ULNA_UNROLL
     for (int v = 0; v < narrow_vectors; ++v) {
-      const I32 codes = this->code_word(unit, word, v);
+      const I32 codes = is_short ? unpacked[v] : this->code_word(unit, word, v);
       ULNA_UNROLL
       for (int r = 0; r < mr; ++r)
         asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]"

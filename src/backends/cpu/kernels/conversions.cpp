@@ -1,6 +1,8 @@
 // Changes of element type, over rows.
 #include "backends/cpu/kernels/byte_rows.h"
 #include "backends/cpu/kernels/halves.h"
+#include "backends/cpu/kernels/math.h"
+#include "backends/cpu/kernels/reduce_row.h"
 
 namespace ulna::cpu::ULNA_ISA {
 namespace {
@@ -27,28 +29,39 @@ ULNA_INLINE void quantize_row(const char* input, char* output, Size columns, con
 
 /// Gives each row the scale and zero point that just span its values and zero. A row that is not finite gets
 /// a scale that is not either, so that the fault reaches the result.
-[[gnu::flatten]] void quantize_rows(const RowArgs& args) {
+[[gnu::flatten]] void quantize_rows(const RowArgs& shared) {
+  const RowArgs args = shared;
   constexpr std::int32_t lowest = signed_bytes ? -128 : 0;
-  for (Size row = 0; row < args.rows; ++row) {
-    const char* input = at(args.input.data, row * args.input.stride);
-    F32 least{};
-    F32 greatest{};
-    F32 faults{};
-    for_each_vector(args.columns * 4, [&](Size offset, auto part) {
-      const auto x = part.template load<F32>(input + offset);
-      least = at_most(least, x);
-      greatest = at_least(greatest, x);
-      faults += x * 0.0F;
-    });
-    const float below = max_of_lanes(-least)[0];
-    const float span = max_of_lanes(greatest + faults)[0] + below;
-    const float inverse = span > 0x1p-100F && span < infinity ? 255 / span : 0;
-    const std::int32_t zero_point = lowest + (inverse > 0 ? round_to_int(splat(below * inverse))[0] : 0);
-    args.row_scales[row] = span / 255;
-    args.row_zero_points[row] = zero_point;
-    quantize_row(input, at(args.output.data, row * args.output.stride), args.columns,
-                 {zero_point, lowest, lowest + 255}, [&](F32 x) { return x * inverse; });
-  }
+  for_each_row_block(args, [&](Size first, Size count) {
+    const auto input = [&](Size i) { return at(args.input.data, (first + i) * args.input.stride); };
+    float belows[lanes] = {};
+    float spans[lanes] = {};
+    for (Size i = 0; i < count; ++i) {
+      F32 least{};
+      F32 greatest{};
+      F32 faults{};
+      for_each_vector(args.columns * 4, [&](Size offset, auto part) {
+        const auto x = part.template load<F32>(input(i) + offset);
+        least = at_most(least, x);
+        greatest = at_least(greatest, x);
+        faults += x * 0.0F;
+      });
+      // The bits of floats that are not negative are in the same order as their values, with NaN last.
+      const auto greater = [](F32 a, F32 b) { return as<U32>(a) > as<U32>(b) ? a : b; };
+      belows[i] = across_lanes(absolute(least), greater, indices<lanes>())[0];
+      spans[i] = across_lanes(absolute(greatest + faults), greater, indices<lanes>())[0] + belows[i];
+    }
+    const auto span = load<F32>(spans);
+    const F32 inverse = ((span > 0x1p-100F) & (span < infinity)) ? 255.0F / span : F32{};
+    const I32 zero_point = lowest + (inverse > 0.0F ? round_to_int(load<F32>(belows) * inverse) : I32{});
+    Part(count * 4).store(args.row_scales + first, span / 255.0F);
+    Part(count * 4).store(args.row_zero_points + first, zero_point);
+    for (Size i = 0; i < count; ++i) {
+      quantize_row(input(i), at(args.output.data, (first + i) * args.output.stride), args.columns,
+                   {zero_point[i], lowest, lowest + 255},
+                   [factor = inverse[i]](F32 x) { return x * factor; });
+    }
+  });
 }
 
 void dequantize(const UnaryArgs& shared) {

@@ -1,12 +1,94 @@
 // Depthwise convolution. A tile is a run of output pixels in one vector of channels, and loads each input
 // pixel once for all the taps that fall on it. Integers go through the same code as words of several rows, so
-// that a 3x3 filter costs three dot products of quads.
+// that a 3x3 filter costs three dot products of quads. Groups of floats that are too narrow to fill a vector
+// use it too.
 #include "backends/cpu/kernels/vector.h"
 
 namespace ulna::cpu::ULNA_ISA {
 namespace {
 
+/// An in-order core can issue a load and a product at once, if the loads run a little ahead. Where a product
+/// takes several instructions, the compiler orders those best if all the loads come first.
+#ifdef ULNA_NEON
+constexpr bool interleaves_loads = true;
+#else
+constexpr bool interleaves_loads = false;
+#endif
+
+/// Reads a row's pixels in order, without an instruction for each address.
+class Columns {
+ public:
+  ULNA_INLINE Columns(const char* first, Size step) : pixel_(first), step_(step) {}
+
+#ifdef ULNA_NEON
+  // There are registers enough for the offset of every column.
+  ULNA_INLINE void move_to(int) {}
+  ULNA_INLINE I32 load(int column, Part part) const {
+    return part.size() == vector_size ? load_at(pixel_, column * step_)
+                                      : part.load<I32>(pixel_ + column * step_);
+  }
+#else
+  // An address may add the step once or twice.
+  ULNA_INLINE void move_to(int column) {
+    if (column > 0 && column % 3 == 0) hide(pixel_ += 3 * step_);
+  }
+  ULNA_INLINE I32 load(int column, Part part) const { return part.load<I32>(pixel_ + column % 3 * step_); }
+#endif
+
+ private:
+  const char* pixel_;
+  Size step_;
+};
+
+/// How a tile reads one vector of channels, where each has an input of its own.
+template <typename Products, bool is_padded>
+class OwnInputs {
+ public:
+  ULNA_INLINE OwnInputs(const DepthwiseArgs&, Size channel, Size channels)
+      : offset_(channel * 4), part_(is_padded ? vector_size : channels * 4) {}
+
+  /// How many input channels each output sums. `select` chooses the one that the next reads give.
+  static constexpr Size count() { return 1; }
+  ULNA_INLINE void select(Size) {}
+  ULNA_INLINE auto operator()(const Columns& columns, int column) const {
+    return Products::activation(as<typename Products::Sum>(columns.load(column, part_)));
+  }
+  /// The bytes from a pixel's start to what is read of it.
+  ULNA_INLINE Size offset() const { return offset_; }
+
+ private:
+  Size offset_;
+  Part part_;
+};
+
+/// The same for several groups in a vector. Each lane takes one input of its group at a time.
+class GroupInputs {
+ public:
+  ULNA_INLINE GroupInputs(const DepthwiseArgs& args, Size channel, Size channels)
+      : count_(args.group_inputs),
+        shift_(__builtin_ctzll(args.group_outputs)),
+        offset_((channel >> shift_) * count_ * 4),
+        part_((channels >> shift_) * count_ * 4),
+        firsts_((lane_numbers() >> shift_) * static_cast<std::int32_t>(count_)) {}
+
+  ULNA_INLINE Size count() const { return count_; }
+  ULNA_INLINE void select(Size input) { sources_ = firsts_ + static_cast<std::int32_t>(input); }
+  ULNA_INLINE F32 operator()(const Columns& columns, int column) const {
+    return permute(as<F32>(columns.load(column, part_)), sources_);
+  }
+  ULNA_INLINE Size offset() const { return offset_; }
+
+ private:
+  Size count_;
+  int shift_;
+  Size offset_;
+  Part part_;
+  I32 firsts_;
+  I32 sources_{};
+};
+
 struct Floats : FloatProducts {
+  using Inputs = OwnInputs<FloatProducts, false>;
   static constexpr bool is_padded = false;
   static constexpr Size output_size = 4;
 
@@ -23,8 +105,13 @@ struct Floats : FloatProducts {
   }
 };
 
+struct GroupedFloats : Floats {
+  using Inputs = GroupInputs;
+};
+
 template <typename Products>
 struct ToBytes : Products {
+  using Inputs = OwnInputs<Products, true>;
   static constexpr bool is_padded = true;
   static constexpr Size output_size = 1;
 
@@ -40,6 +127,7 @@ struct ToBytes : Products {
 };
 
 struct ToSums : PairProducts {
+  using Inputs = OwnInputs<PairProducts, true>;
   static constexpr bool is_padded = true;
   static constexpr Size output_size = 4;
 
@@ -63,41 +151,43 @@ struct Run {
   ULNA_INLINE bool has(Size column) const { return column >= first_present && column < end_present; }
 };
 
-/// Adds one row of a filter whose taps and stride, in the run's steps, are constants.
-template <int taps, int stride>
-struct FixedTaps {
-  template <typename Kind, int length>
-  ULNA_INLINE static void add(typename Kind::Sum (&sums)[length], const DepthwiseArgs& args, const Run& run,
-                              const char* pixel, const char* filter, auto part) {
-    decltype(Kind::weight(filter)) weights[taps];
-    ULNA_UNROLL
-    for (Size t = 0; t < taps; ++t) weights[t] = Kind::weight(filter + t * vector_size);
-    const Size step = run.input_step * args.input_pixel_stride;
-    constexpr int columns = (length - 1) * stride + taps;
-    // `suits` has seen that only the columns that ordinary padding reaches can be missing.
-    constexpr int margin = Kind::is_padded ? 0 : taps / 2;
-    const auto for_each_column = [&](const auto& visit) {
+/// Adds some neighbouring taps to a run of sums. `has(column)` says whether an input is not padding.
+template <typename Kind, int taps, int stride, int length>
+ULNA_INLINE void add_taps(typename Kind::Sum (&sums)[length], const typename Kind::Inputs& read,
+                          const char* pixel, Size step, const char* filter, const auto& has) {
+  decltype(Kind::weight(filter)) weights[taps];
+  ULNA_UNROLL
+  for (Size t = 0; t < taps; ++t) weights[t] = Kind::weight(filter + t * read.count() * vector_size);
+  constexpr int columns = (length - 1) * stride + taps;
+  Columns pixels(pixel, step);
+  const auto visit_column = [&](int column, const auto& visit) __attribute__((always_inline)) {
+    pixels.move_to(column);
+    if (column % stride < taps && (Kind::is_padded || has(column))) visit(read(pixels, column));
+  };
+  using Value = decltype(read(pixels, 0));
+  if constexpr (registers >= 32 && columns + taps + length < registers) {
+    // With all the inputs in registers, no product waits for the one before it.
+    constexpr int lead = interleaves_loads && (has_quad_dot || __is_same(Value, F32)) ? 3 : columns;
+    Value values[columns] = {};
+    const auto load_columns = [&](int first, int end) __attribute__((always_inline)) {
+      end = end < columns ? end : columns;
       ULNA_UNROLL
-      for (int column = 0; column < columns; ++column) {
-        if (column > 0 && column % 3 == 0) hide(pixel += 3 * step);
-        if (column < margin ? column >= run.first_present
-                            : column < columns - margin || column < run.end_present)
-          visit(column, Kind::activation(part.template load<typename Kind::Sum>(pixel + column % 3 * step)));
-      }
+      for (int column = first; column < end; ++column)
+        visit_column(column, [&](Value value) { values[column] = value; });
     };
-    using Value = decltype(Kind::activation(typename Kind::Sum{}));
-    if constexpr (registers >= 32 && columns + taps + length < registers &&
-                  __is_same(Value, typename Kind::Sum)) {
-      // With all the inputs in registers, no product waits for a load or for the one before it.
-      Value values[columns] = {};
-      for_each_column([&](int column, Value value) { values[column] = value; });
+    load_columns(0, lead * stride);
+    ULNA_UNROLL
+    for (int t = 0; t < taps; ++t) {
       ULNA_UNROLL
-      for (int t = 0; t < taps; ++t) {
-        ULNA_UNROLL
-        for (int p = 0; p < length; ++p) sums[p] = Kind::add(sums[p], values[p * stride + t], weights[t]);
+      for (int p = 0; p < length; ++p) {
+        load_columns((t * length + p + lead) * stride, (t * length + p + lead + 1) * stride);
+        sums[p] = Kind::add(sums[p], values[p * stride + t], weights[t]);
       }
-    } else {
-      for_each_column([&](int column, Value value) {
+    }
+  } else {
+    ULNA_UNROLL
+    for (int column = 0; column < columns; ++column) {
+      visit_column(column, [&](Value value) __attribute__((always_inline)) {
         ULNA_UNROLL
         for (int t = taps - 1; t >= 0; --t) {
           const int from_first = column - t;
@@ -106,6 +196,24 @@ struct FixedTaps {
         }
       });
     }
+  }
+}
+
+// Each of these adds one row of a filter.
+
+/// The taps and the stride, in the run's steps, are constants.
+template <int taps, int stride>
+struct FixedTaps {
+  template <typename Kind, int length>
+  ULNA_INLINE static void add(typename Kind::Sum (&sums)[length], const typename Kind::Inputs& read,
+                              const DepthwiseArgs& args, const Run& run, const char* pixel,
+                              const char* filter) {
+    // `suits` has seen that only the columns that ordinary padding reaches can be missing.
+    add_taps<Kind, taps, stride>(
+        sums, read, pixel, run.input_step * args.input_pixel_stride, filter, [&](int column) {
+          return column < taps / 2 ? column >= run.first_present
+                                   : column <= (length - 1) * stride + taps / 2 || column < run.end_present;
+        });
   }
 
   static bool suits(const Sweep& x) {
@@ -116,18 +224,44 @@ struct FixedTaps {
   }
 };
 
+/// Any number of taps and any padding, a few taps at a time.
+template <int stride>
+struct TapsInPieces {
+  template <typename Kind, int length>
+  ULNA_INLINE static void add(typename Kind::Sum (&sums)[length], const typename Kind::Inputs& read,
+                              const DepthwiseArgs& args, const Run& run, const char* pixel,
+                              const char* filter) {
+    const Size step = run.input_step * args.input_pixel_stride;
+    const bool is_inside =
+        Kind::is_padded || (run.has(0) && run.has(Size{length - 1} * stride + args.x.taps - 1));
+    Size left = args.x.taps;
+    const auto add_pieces = [&]<int taps>(Indices<taps>, const auto& has) __attribute__((always_inline)) {
+      for (; left >= taps; left -= taps, filter += taps * read.count() * vector_size) {
+        add_taps<Kind, taps, stride>(sums, read, pixel, step, filter, has);
+        hide(pixel += taps * step);
+      }
+    };
+    const auto has = [&](int column) { return run.has(args.x.taps - left + column); };
+    is_inside ? add_pieces(Indices<4>(), [](int) { return true; }) : add_pieces(Indices<4>(), has);
+    add_pieces(Indices<1>(), has);
+  }
+
+  static bool suits(const Sweep& x) { return x.stride == stride && (stride == 1 || x.dilation == 1); }
+};
+
+/// Any stride and dilation, for which neighbouring outputs share few inputs.
 struct AnyTaps {
   template <typename Kind, int length>
-  ULNA_INLINE static void add(typename Kind::Sum (&sums)[length], const DepthwiseArgs& args, const Run& run,
-                              const char* pixel, const char* filter, auto part) {
+  ULNA_INLINE static void add(typename Kind::Sum (&sums)[length], const typename Kind::Inputs& read,
+                              const DepthwiseArgs& args, const Run& run, const char* pixel,
+                              const char* filter) {
     for (Size t = 0; t < args.x.taps; ++t) {
-      const auto weight = Kind::weight(filter + t * vector_size);
+      const auto weight = Kind::weight(filter + t * read.count() * vector_size);
       ULNA_UNROLL
       for (Size p = 0; p < length; ++p) {
         const Size column = t * args.x.dilation + p * args.x.stride;
-        if (!Kind::is_padded && !run.has(column)) continue;
-        const auto value = part.template load<typename Kind::Sum>(pixel + column * args.input_pixel_stride);
-        sums[p] = Kind::add(sums[p], Kind::activation(value), weight);
+        if (Kind::is_padded || run.has(column))
+          sums[p] = Kind::add(sums[p], read({pixel + column * args.input_pixel_stride, 0}, 0), weight);
       }
     }
   }
@@ -139,10 +273,15 @@ ULNA_INLINE void convolve_tile(const DepthwiseArgs& args, const Run& run, Size c
   typename Kind::Sum sums[length];
   ULNA_UNROLL
   for (auto& sum : sums) sum = load<typename Kind::Sum>(at(args.bias, channel * 4));
-  const Size offset = args.input_offset + run.first_input * args.input_pixel_stride + channel * 4;
-  const Part part(Kind::is_padded ? vector_size : channels * 4);
-  for (Size row = 0; row < args.row_count; ++row, filter += args.x.taps * vector_size)
-    Taps::template add<Kind>(sums, args, run, at(args.rows[row], offset), filter, part);
+  typename Kind::Inputs read(args, channel, channels);
+  const Size offset = args.input_offset + run.first_input * args.input_pixel_stride + read.offset();
+  for (Size row = 0; row < args.row_count; ++row, filter += args.x.taps * read.count() * vector_size) {
+    for (Size input = 0; input < read.count(); ++input) {
+      read.select(input);
+      Taps::template add<Kind>(sums, read, args, run, at(args.rows[row], offset),
+                               filter + input * vector_size);
+    }
+  }
   Kind::finish(sums, args, channel, channels,
                {at(args.output, run.first_output * args.output_pixel_stride + channel * Kind::output_size),
                 run.output_step * args.output_pixel_stride});
@@ -197,13 +336,15 @@ bool try_convolve(const DepthwiseArgs& args) {
   return true;
 }
 
-template <typename Kind>
-void depthwise(const DepthwiseArgs& args) {
-  const bool is_done = try_convolve<Kind, FixedTaps<3, 1>>(args) ||
-                       try_convolve<Kind, FixedTaps<3, 2>>(args) ||
-                       try_convolve<Kind, FixedTaps<5, 1>>(args) || try_convolve<Kind, FixedTaps<5, 2>>(args);
-  if (!is_done) convolve_any<Kind>(args);
+/// Uses the first kind of taps that suits.
+template <typename Kind, typename... Taps>
+void convolve(const DepthwiseArgs& args) {
+  if (!(try_convolve<Kind, Taps>(args) || ...)) convolve_any<Kind>(args);
 }
+
+template <typename Kind>
+constexpr auto depthwise = convolve<Kind, FixedTaps<3, 1>, FixedTaps<3, 2>, FixedTaps<5, 1>, FixedTaps<5, 2>,
+                                    FixedTaps<7, 1>, TapsInPieces<1>, TapsInPieces<2>>;
 
 /// Calls `to_words(read, words)` for each vector of the rows, where `read(i)` gives that of row i.
 template <typename Vector>
@@ -249,6 +390,8 @@ ULNA_INLINE void interleave_rows(const InterleaveArgs& shared, const auto& to_wo
 
 void install_depthwise(Kernels& kernels) {
   install<depthwise<Floats>>(kernels.depthwise_floats, "depthwise f32");
+  install<convolve<GroupedFloats, FixedTaps<3, 1>, FixedTaps<3, 2>, TapsInPieces<1>, TapsInPieces<2>>>(
+      kernels.grouped_floats, "grouped f32");
   if constexpr (!dot_saturates) {
     install<depthwise<ToBytes<QuadProducts>>>(kernels.depthwise_quads, "depthwise i8");
     install<interleave_quads>(kernels.interleave_quads, "interleave");

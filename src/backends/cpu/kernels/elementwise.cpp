@@ -5,9 +5,26 @@
 namespace ulna::cpu::ULNA_ISA {
 namespace {
 
+/// A masked load waits for an earlier store that overlaps its vector, even if their masks do not. So rows
+/// that are shorter than a vector, and may be changed in place, are read several at a time.
+template <typename Vector>
+ULNA_INLINE void for_each_short_row(const UnaryArgs& args, Part part, const auto& function) {
+  constexpr Size most = 16;
+  Vector values[most];
+  for (Size first = 0; first < args.rows; first += most) {
+    const Size count = smaller(most, args.rows - first);
+    for (Size i = 0; i < count; ++i)
+      values[i] = part.load<Vector>(at(args.input.data, (first + i) * args.input.stride));
+    for (Size i = 0; i < count; ++i)
+      part.store(at(args.output.data, (first + i) * args.output.stride), function(values[i]));
+  }
+}
+
 template <typename Vector>
 ULNA_INLINE void for_each_in_rows(const UnaryArgs& shared, const auto& function) {
   const UnaryArgs args = shared;
+  if (const Size size = args.columns * Size{sizeof(Vector{}[0])}; has_masks && size < vector_size)
+    return for_each_short_row<Vector>(args, Part(size), function);
   for (Size row = 0; row < args.rows; ++row) {
     const char* input = at(args.input.data, row * args.input.stride);
     char* output = at(args.output.data, row * args.output.stride);

@@ -112,10 +112,14 @@ ULNA_INLINE bool try_regrouping_pixels(const TransposeArgs& args) {
   };
   // Blocks of a cache line each way, so that no line is fetched twice.
   constexpr Size side = 16;
-  for (Size left = 0; left < args.columns; left += side) {
-    for (Size row = 0; row < args.rows; row += lanes) {
-      for (Size column = left; column < smaller(left + side, args.columns); column += lanes)
-        transpose_at(row, column);
+  // A tall matrix goes in bands, so that its rows come from memory once and in order.
+  const Size band = args.columns <= 256 ? 128 : args.rows;
+  for (Size top = 0; top < args.rows; top += band) {
+    for (Size left = 0; left < args.columns; left += side) {
+      for (Size row = top; row < smaller(top + band, args.rows); row += lanes) {
+        for (Size column = left; column < smaller(left + side, args.columns); column += lanes)
+          transpose_at(row, column);
+      }
     }
   }
 }

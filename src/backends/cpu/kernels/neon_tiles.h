@@ -17,13 +17,6 @@ ULNA_INLINE I32 load_front(const void* address) {
   return load<I32>(address);
 }
 
-/// GCC would spend an instruction on adding the two.
-ULNA_INLINE I32 load_at(const char* row, Size offset) {
-  I32 words;
-  asm volatile("ldr %q0, [%1, %2]" : "=w"(words) : "r"(row), "r"(offset));
-  return words;
-}
-
 // A kind of product by lane. A vector of a row holds `elements`, and one of weights spans `span` vectors of
 // columns, of which `weight<count>` loads the first `count`. Those take `sums_for(count)` registers of sums.
 struct WordLanes {
@@ -219,8 +212,6 @@ struct ByMatrices {
 
     template <Size words>
     ULNA_INLINE void add(const char* const (&rows)[mr], Size offset, const char* panel) {
-      constexpr int rounds = 2 * nr;
-      auto weight = load<I32>(panel);
       ULNA_UNROLL
       for (Size step = 0; step < words / 2; ++step, offset += 8) {
         I32 xs[pairs];
@@ -229,17 +220,21 @@ struct ByMatrices {
           xs[p] = zip_halves(0, load_front<8>(rows[2 * p] + offset),
                              load_front<8>(rows[lower_of(2 * p)] + offset));
         ULNA_UNROLL
-        for (int round = 0; round < rounds; ++round) {
-          const Size following = step * rounds + round + 1;
-          const I32 next =
-              following < words / 2 * rounds ? load<I32>(panel + following * vector_size) : I32{};
+        for (int half = 0; half < 2; ++half, panel += nr * vector_size) {
+          // An in-order core stalls whenever it turns from products to loads, so those go in batches.
+          I32 weights[nr];
           ULNA_UNROLL
-          for (int p = 0; p < pairs; ++p) {
+          for (Size i = 0; i < nr; ++i)
+            asm volatile("ldr %q0, %1"
+                         : "=w"(weights[i])
+                         : "m"(*reinterpret_cast<const I32*>(panel + i * vector_size)));
+          ULNA_UNROLL
+          for (int i = 0; i < nr * pairs; ++i) {
+            const int round = half * nr + i / pairs;
             asm volatile("smmla %0.4s, %1.16b, %2.16b"
-                         : "+w"(squares_[(2 * p + round % 2) * nr + round / 2])
-                         : "w"(xs[p]), "w"(weight));
+                         : "+w"(squares_[(2 * (i % pairs) + round % 2) * nr + round / 2])
+                         : "w"(xs[i % pairs]), "w"(weights[i / pairs]));
           }
-          weight = next;
         }
       }
     }

@@ -25,6 +25,14 @@ ULNA_INLINE F32 reduce_row(Size columns, float nothing, const auto& term, const 
   return across_lanes(total, combine, indices<lanes>());
 }
 
+/// Calls `visit(first, count)` for blocks of at most `lanes` rows, which stay in the L1 cache. A reduction
+/// ends in a long chain across the lanes, so a block goes through each pass together, and its rows' chains
+/// overlap.
+ULNA_INLINE void for_each_row_block(const RowArgs& args, const auto& visit) {
+  const Size most = args.columns <= 256 ? lanes : args.columns <= 1024 ? 4 : 1;
+  for (Size first = 0; first < args.rows; first += most) visit(first, smaller(most, args.rows - first));
+}
+
 ULNA_INLINE auto elements_of(const char* row) {
   return [row](Size offset, auto part) { return part.template load<F32>(row + offset); };
 }

@@ -6,6 +6,7 @@ namespace {
 
 struct BlendedFloats {
   using Sum = F32;
+  using Element = float;
   using Weight = float;
   static constexpr Size element = 4;
   ULNA_INLINE static F32 read(const char* input, Size count) { return Part(count * 4).load<F32>(input); }
@@ -16,6 +17,7 @@ struct BlendedFloats {
 
 struct BlendedBytes {
   using Sum = I32;
+  using Element = Byte;
   using Weight = std::int32_t;
   static constexpr Size element = 1;
   ULNA_INLINE static I32 read(const char* input, Size count) { return widen(input, Part(count)); }
@@ -26,47 +28,67 @@ struct BlendedBytes {
 };
 
 template <typename Kind>
-void blend(const BlendArgs& shared) {
+[[gnu::flatten]] void blend_across(const BlendAcrossArgs& shared) {
   using Sum = typename Kind::Sum;
   using Weight = typename Kind::Weight;
-  const BlendArgs args = shared;
-  const Size count = args.input_width * args.channels;
-  const Sum upper_weight = splat(static_cast<const Weight*>(args.row_weights)[0]);
-  const Sum lower_weight = splat(static_cast<const Weight*>(args.row_weights)[1]);
-  for (Size i = 0; i < count; i += lanes) {
-    const auto read = [&](int row) {
-      return Kind::read(at(args.rows[row], i * Kind::element), smaller(count - i, lanes));
-    };
-    store(at(args.scratch, i * 4), read(0) * upper_weight + read(1) * lower_weight);
-  }
-  store(at(args.scratch, count * 4), Sum{});
-
+  const BlendAcrossArgs args = shared;
   const auto* weights = static_cast<const Weight*>(args.weights);
   Size x = 0;
   // A single channel fills the lanes with pixels.
   for (; args.channels == 1 && x + lanes <= args.width; x += lanes) {
     const auto side = [&]<int tap, int... i>(Indices<tap>, Indices<i...>) {
-      return Sum{load<Weight>(at(args.scratch, args.sources[2 * (x + i) + tap] * 4))...} *
+      return Sum{static_cast<const typename Kind::Element*>(args.input)[args.sources[2 * (x + i) + tap]]...} *
              __builtin_shufflevector(load<Sum>(weights + 2 * x), load<Sum>(weights + 2 * x + lanes),
                                      (2 * i + tap)...);
     };
-    Kind::write(at(args.output, x * Kind::element), lanes,
-                side(Indices<0>(), indices<lanes>()) + side(Indices<1>(), indices<lanes>()),
-                args.weight_bits);
+    store(at(args.output, x * 4),
+          side(Indices<0>(), indices<lanes>()) + side(Indices<1>(), indices<lanes>()));
   }
+  const Size count = args.input_width * args.channels;
+  // What a vector takes or leaves past its pixel does no harm, since the next pixel overwrites it.
+  const Size padded = (args.channels + lanes - 1) / lanes * lanes;
   for (; x < args.width; ++x) {
-    const char* left = at(args.scratch, args.sources[2 * x] * args.channels * 4);
-    const char* right = at(args.scratch, args.sources[2 * x + 1] * args.channels * 4);
+    const Size left = args.sources[2 * x] * args.channels;
+    const Size right = args.sources[2 * x + 1] * args.channels;
     const Sum left_weight = splat(weights[2 * x]);
     const Sum right_weight = splat(weights[2 * x + 1]);
-    for (Size i = 0; i < args.channels; i += lanes) {
-      // What this leaves past the pixel is overwritten by the next.
-      const Size first = x * args.channels + i;
-      Kind::write(at(args.output, first * Kind::element), smaller(args.width * args.channels - first, lanes),
-                  load<Sum>(left + i * 4) * left_weight + load<Sum>(right + i * 4) * right_weight,
-                  args.weight_bits);
+    const auto blend = [&](const auto& read) {
+      for (Size i = 0; i < args.channels; i += lanes)
+        store(at(args.output, (x * args.channels + i) * 4),
+              read(left + i) * left_weight + read(right + i) * right_weight);
+    };
+    if (larger(left, right) + padded <= count) {
+      blend([&](Size first) { return Kind::read(at(args.input, first * Kind::element), lanes); });
+    } else {
+      blend([&](Size first) {
+        return Kind::read(at(args.input, first * Kind::element), smaller(count - first, lanes));
+      });
     }
   }
+}
+
+template <typename Kind>
+[[gnu::flatten]] void blend_down(const BlendDownArgs& shared) {
+  using Sum = typename Kind::Sum;
+  const BlendDownArgs args = shared;
+  const Sum upper = splat(static_cast<const typename Kind::Weight*>(args.weights)[0]);
+  const Sum lower = splat(static_cast<const typename Kind::Weight*>(args.weights)[1]);
+  const auto blend = [&](Size first, Size count) {
+    const Part words(count * 4);
+    Kind::write(at(args.output, first * Kind::element), count,
+                words.load<Sum>(at(args.rows[0], first * 4)) * upper +
+                    words.load<Sum>(at(args.rows[1], first * 4)) * lower,
+                args.weight_bits);
+  };
+  Size first = 0;
+  for (; first + lanes <= args.count; first += lanes) blend(first, lanes);
+  if (first < args.count) blend(first, args.count - first);
+}
+
+template <typename Kind>
+void install_blends(BlendKernels& kernels, const char* name) {
+  install<blend_across<Kind>>(kernels.across, name);
+  install<blend_down<Kind>>(kernels.down, name);
 }
 
 /// `count` vectors of one output pixel, from byte `first` on.
@@ -125,8 +147,8 @@ ULNA_INLINE void weigh_single_channel(const WeightedSumArgs& args) {
 }  // namespace
 
 void install_sampling(Kernels& kernels) {
-  install<blend<BlendedFloats>>(kernels.blend_floats, "resize f32");
-  install<blend<BlendedBytes>>(kernels.blend_bytes, "resize i8");
+  install_blends<BlendedFloats>(kernels.blend_floats, "resize f32");
+  install_blends<BlendedBytes>(kernels.blend_bytes, "resize i8");
   install<weighted_sum>(kernels.weighted_sum, "weighted sum f32");
 }
 

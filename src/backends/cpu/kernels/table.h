@@ -200,7 +200,7 @@ struct DepthwiseArgs {
   Size input_pixel_stride;
   Sweep x;
   Size channels;
-  /// For each vector of channels, `filter_size` apart: [row_count][x.taps] vectors of words.
+  /// For each vector of channels, `filter_size` apart: [row_count][x.taps][group_inputs] vectors of words.
   const void* weights;
   Size filter_size;
   const void* bias;
@@ -209,6 +209,10 @@ struct DepthwiseArgs {
   Size output_pixel_stride;
   FloatRange real_range;
   ByteRange byte_range;
+  /// For narrow groups. The outputs of one are a power of two, at most half the lanes, and no fewer than its
+  /// inputs.
+  Size group_inputs = 1;
+  Size group_outputs = 1;
 };
 
 /// Word i of the output is element i of each of the rows, of which a pair has two.
@@ -217,6 +221,23 @@ struct InterleaveArgs {
   Size count;
 
   void* output;
+};
+
+/// The outputs of a Winograd tile, down and across. An axis with 1 is not transformed, and has one tap.
+struct WinogradForm {
+  int height;
+  int width;
+};
+inline constexpr WinogradForm winograd_forms[] = {{2, 2}, {4, 4}, {1, 4}, {4, 1}};
+inline constexpr int winograd_form_count = sizeof winograd_forms / sizeof(WinogradForm);
+
+/// How tiles lie along one axis of an image. A tile's pixels are `dilation` apart, and that many tiles in a
+/// row are interleaved.
+struct TiledAxis {
+  Size size;
+  /// Where the first tile starts; negative if on padding.
+  Size start;
+  Size dilation;
 };
 
 /// A run of Winograd tiles, in row-major order over one image of floats or bytes. A transformed tile has one
@@ -229,14 +250,11 @@ struct WinogradArgs {
   /// Each plane holds `tiles` rows, padded to whole vectors.
   MutableRows planes;
   Size plane_stride;
-  /// The image that is read or written. Its pixel (0, 0) is `top` and `left` away from the first tile's
-  /// corner.
+  /// The image that is read or written.
   MutableRows image;
   Size pixel_stride;
-  Size height;
-  Size width;
-  Size top;
-  Size left;
+  TiledAxis y;
+  TiledAxis x;
   /// Only the output transform reads this and what follows.
   const void* bias;
   /// For an output of floats. The residual is null, or an image laid out like it.
@@ -252,8 +270,8 @@ struct WinogradArgs {
   const float* multipliers;
 };
 
-/// Transforms 3x3 filters of floats or shorts. Each tap, and each point of the result, is a plane of `size`
-/// bytes, which is whole vectors.
+/// Transforms filters of floats or shorts, with three taps along each axis that is transformed. Each tap, and
+/// each point of the result, is a plane of `size` bytes, which is whole vectors.
 struct WinogradFilterArgs {
   const void* taps;
   Size size;
@@ -393,20 +411,34 @@ struct RotateArgs {
   bool by_element;
 };
 
-/// One output row of a resize: blends two input rows, then pairs of pixels. Weights are floats, or for bytes
-/// int32 with `weight_bits` fraction bits.
-struct BlendArgs {
-  const void* rows[2];
-  const void* row_weights;
+/// The mean of each column of floats, and the sum of its squared deviations from that.
+struct MomentsArgs {
+  Rows input;
+  Size rows;
+  Size columns;
+  float* means;
+  float* squares;
+};
+
+// A resize blends pairs of pixels across each input row that it needs, and then pairs of those rows. Weights
+// are floats, or for bytes int32 with `weight_bits` fraction bits.
+struct BlendAcrossArgs {
+  const void* input;
   Size input_width;
   Size channels;
   /// Two for each output pixel.
   const Size* sources;
   const void* weights;
   Size width;
+  /// Room for a row of words, and a vector more.
+  void* output;
+};
+
+struct BlendDownArgs {
+  const void* rows[2];
+  const void* weights;
+  Size count;
   int weight_bits;
-  /// Room for one input row of words, and a vector more.
-  void* scratch;
   void* output;
 };
 
@@ -477,6 +509,11 @@ struct WinogradKernels {
   Kernel<WinogradArgs> output;
 };
 
+struct BlendKernels {
+  Kernel<BlendAcrossArgs> across;
+  Kernel<BlendDownArgs> down;
+};
+
 /// This holds nothing but kernels, so that tests can walk it as an array. Those that the instruction set has
 /// no use for are null.
 struct KernelSet {
@@ -495,6 +532,7 @@ struct KernelSet {
   Kernel<NarrowGemmArgs> codes_by_bytes[code_formats];
 
   Kernel<DepthwiseArgs> depthwise_floats;
+  Kernel<DepthwiseArgs> grouped_floats;
   /// Null where `dot_saturates`.
   Kernel<DepthwiseArgs> depthwise_quads;
   Kernel<InterleaveArgs> interleave_quads;
@@ -505,9 +543,9 @@ struct KernelSet {
   Kernel<InterleaveArgs> interleave_shorts;
   Kernel<WideSumArgs> requantize_wide_sums;
 
-  // These are F(2,3) and F(4,3). For bytes, there are only those that can beat the dot product.
-  WinogradKernels winograd_floats[2];
-  WinogradKernels winograd_bytes[2];
+  // One for each of `winograd_forms`. For bytes, there are only those that can beat the dot product.
+  WinogradKernels winograd_floats[winograd_form_count];
+  WinogradKernels winograd_bytes[winograd_form_count];
 
   /// Functions of floats, which are found by the names that the operators give them.
   Kernel<UnaryArgs> unary[39];
@@ -537,13 +575,14 @@ struct KernelSet {
   /// The same down each column, without a mask.
   Kernel<RowArgs> softmax_columns;
   Kernel<RowArgs> normalize;
+  Kernel<MomentsArgs> moments;
   Kernel<RowArgs> quantize_rows;
   Kernel<AttendArgs> score_keys;
   Kernel<AttendArgs> mix_values;
   Kernel<ExtremesArgs> extremes;
   Kernel<RotateArgs> rotate;
-  Kernel<BlendArgs> blend_floats;
-  Kernel<BlendArgs> blend_bytes;
+  BlendKernels blend_floats;
+  BlendKernels blend_bytes;
   Kernel<WeightedSumArgs> weighted_sum;
   Kernel<FftArgs> fft_pass;
   Kernel<TransposeArgs> transpose_words;

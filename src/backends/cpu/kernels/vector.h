@@ -5,6 +5,7 @@
 //   add_product(sum, x, weight)           the same as fma, for a sum that is to stay in its register
 //   at_least(x, low), at_most(x, high)    a NaN in x passes through
 //   round_to_int(x)                       half to even, for x below 2^22; very negative x stays very negative
+//   permute(x, sources)                   lane i is lane sources[i] of x
 //   Part(size)                            loads and stores a vector's first bytes; other lanes load as zero
 //   widen(address[, part])                `lanes` bytes as I32
 //   widen_to_shorts(address)              half a vector of bytes as I16; widen_weights takes signed ones

@@ -1,5 +1,6 @@
 #include "backends/cpu/packing/gemm.h"
 
+#include "backends/cpu/kernels/dispatch.h"
 #include "backends/cpu/packing/stored_types.h"
 #include "core/arithmetic.h"
 #include "core/memory.h"
@@ -248,6 +249,12 @@ void Gemm::multiply_block(GemmArgs& args, const GemmRows& input, Size first_word
                                                               : is_last_block ? 0
                                                                               : first_word + block_words);
     args.upcoming_size = upcoming_vector * next.vectors;
+    if (!call.upcoming.empty() && weight_size() < cache_size() / 4) {
+      const Interval share =
+          Interval{0, std::ssize(call.upcoming)}.piece(index - call.panels.first, call.panels.size());
+      args.upcoming = call.upcoming.data() + share.first;
+      args.upcoming_size = first_word == 0 ? share.size() : 0;
+    }
     microkernels_[panel.vectors - 1](args);
   }
 }

@@ -29,6 +29,8 @@ struct GemmCall {
   Rows residual;
   std::byte* scratch;
   FedOperands fed = {};
+  /// Memory that is needed next. If the weights stay in the cache, the product fetches this in their place.
+  std::span<const std::byte> upcoming = {};
 };
 
 class Gemm {
@@ -67,6 +69,8 @@ class Gemm {
   /// The bytes of a pixel of the left side that belong to one group.
   Size group_size() const { return group_size_; }
   Size weight_size() const { return words() * panels_.padded_columns() * weight_size_of(word()); }
+  /// A rough figure for one row of the left side.
+  Size row_cycles() const { return (words() / 2 + 1) * panels_.padded_columns() / kernels_.lanes; }
   /// The bytes of a row that one block reads.
   Size block_row_size() const { return block_segments_ * block_words_ * 4; }
 

@@ -134,6 +134,31 @@ Product Product::select(std::span<const Ints> rows, Size taps, Interval columns)
   return part;
 }
 
+Product Product::with_wider_groups(Size most_outputs) const {
+  Size merged = most_outputs / weights.group_outputs();
+  while (weights.groups % merged != 0) --merged;
+  const Size inputs = merged * weights.inputs;
+  const Quantization& quantization = weights.tensor.quantization();
+  const std::vector<float> source = read<float>(weights.tensor);
+  std::vector<float> values;
+  Ints columns;
+  for (Size column = 0; column < weights.outputs; ++column) {
+    columns.push_back(column);
+    const Size first = std::ssize(values) + column / weights.group_outputs() % merged * weights.inputs;
+    const std::int32_t zero = quantization.zero_points()[quantization.scales().size() > 1 ? column : 0];
+    values.resize(values.size() + weights.taps * inputs, static_cast<float>(zero));
+    for (Size row = 0; row < weights.depth(); ++row)
+      values[first + row / weights.inputs * inputs + row % weights.inputs] =
+          source[column_offset(weights, column) + weights.row_offset(row)];
+  }
+  const TensorType type{
+      weights.tensor.dtype(), {weights.outputs, weights.taps, inputs}, of_columns(quantization, columns)};
+  Product wider = *this;
+  wider.weights =
+      WeightView::of_filter(make_tensor(type, values), ops::FilterLayout::oti, weights.groups / merged);
+  return wider;
+}
+
 Tensor placeholder_for(const TensorType& type) {
   static const std::max_align_t nowhere{};
   return Tensor::borrow(type, &nowhere);

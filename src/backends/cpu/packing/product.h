@@ -44,6 +44,9 @@ struct Product {
   /// A product with some of these weights. It has `columns` once for each list of rows, side by side, and
   /// those rows form `taps` taps. The lists must differ only by a shift of whole taps. Constants are copied.
   Product select(std::span<const Ints> rows, Size taps, Interval columns) const;
+  /// The same product, with as many groups merged as keep their outputs within `most_outputs`. Each output
+  /// has weights of zero for the inputs of the other groups. The weights must be constant integers.
+  Product with_wider_groups(Size most_outputs) const;
 };
 
 /// Stands for weights that are fed. Its elements must not be read.

@@ -77,6 +77,10 @@ std::int64_t Chain::cycles_of(Links links) {
 
 Chain::Chain(Links links, int pieces)
     : links_(links.begin(), links.end()), strips_per_image_(strips_for(links, pieces)) {
+  const auto cycles = [](const ImageJob* link) {
+    return link->reads_rings() ? 0 : link->geometry.output_pixels() * link->pixel_cycles();
+  };
+  busiest_ = std::ranges::max_element(links, {}, cycles) - links.begin();
   const auto sizes = std::views::iota(Size{1}, links.back()->geometry.y.output + 1);
   const auto too_large = std::ranges::partition_point(
       sizes, [&](Size rows) { return lay_out_buffers(rows) <= chain_band_size(); });
@@ -149,8 +153,16 @@ void Chain::run_strip(const PlacedJobs& placed, std::span<const PlacedJob> jobs,
               links_.front()->image_in(placed.frame(jobs.front(), context), image),
               nullptr,
               scratch + link_scratch_};
-    for (std::size_t i = 0; i + 1 < links_.size(); ++i)
+    const std::span upcoming =
+        band.input.after(links_.front()->geometry, {std::max(needed[0].first, held[0].end), needed[0].end});
+    const auto upcoming_for = [&](std::size_t link) {
+      return link == busiest_ ? upcoming : upcoming.first(0);
+    };
+    for (std::size_t i = 0; i + 1 < links_.size(); ++i) {
+      band.upcoming = upcoming_for(i);
       band = run_inner_link(i, placed.frame(jobs[i], context), band, needed[i], held[i], scratch);
+    }
+    band.upcoming = upcoming_for(links_.size() - 1);
     held = needed;
     band.rows = rows;
     band.slices = {0, last.slices()};

@@ -38,6 +38,8 @@ class Chain {
 
   std::vector<const ImageJob*> links_;
   Size strips_per_image_;
+  /// The link that has the most time in which to fetch the next band's input.
+  std::size_t busiest_;
   Size band_rows_ = 1;
   /// Where in the scratch each link's rows lie, and how many there is room for.
   PerLink<Size> buffers_{};

@@ -80,13 +80,14 @@ class Executable final : public compiler::Executable {
       }
     }
     if (step.scratch_size == 0) return;
-    step.scratch_offset = placed_.buffers.add(step.scratch_size * step.threads);
+    step.scratch_offset = placed_.buffers.add(step.scratch_size * step.threads_with_tiles());
     placed_.buffers.touch(step.scratch_offset, index);
   }
 
   void run_step(const Step& step, const compiler::RunContext& context, Team& team) const {
     const PlacedJob& last = jobs_of(step).back();
-    const Frame frame = placed_.frame(last, context);
+    Frame frame = placed_.frame(last, context);
+    if (step.tiles() == 1) frame.lend(team, step.threads);
     const auto run_tile = [&](std::int64_t tile, int thread) {
       std::byte* scratch = context.workspace + step.scratch_offset + thread * step.scratch_size;
       step.chain ? step.chain->run_strip(placed_, jobs_of(step), context, tile, scratch)

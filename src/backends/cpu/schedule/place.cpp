@@ -21,9 +21,6 @@ class Placer {
   }
 
   PlacedJobs place_all() && {
-    for (std::size_t i = 0; i < graph_.inputs().size(); ++i) {
-      enter(graph_.inputs()[i], {Location::Region::input, i});
-    }
     for (std::size_t i = 0; i < graph_.outputs().size(); ++i)
       try_claiming(graph_.outputs()[i].value, output_placement(i));
     for (const auto& [task, view] : schedule_.items | std::views::reverse) {
@@ -34,6 +31,9 @@ class Placer {
         claim_pieces(*node);
       }
     }
+    for (std::size_t i = 0; i < graph_.inputs().size(); ++i)
+      enter(graph_.inputs()[i], {Location::Region::input, i});
+    add_flips();
     for (int item = 0; item < std::ssize(schedule_.items); ++item) {
       const auto& [task, view] = schedule_.items[item];
       view != nullptr ? add_view(*view) : add_task(*task, item);
@@ -50,6 +50,12 @@ class Placer {
     Placement placement;
     /// The buffer holds this value and its views alone.
     bool is_private = false;
+  };
+
+  struct Flip {
+    Location from;
+    Location to;
+    Size size;
   };
 
   const Schedule::Value& info(ir::ValueId value) const { return schedule_.values[value]; }
@@ -77,9 +83,24 @@ class Placer {
   /// Places an input, or a constant that was folded for these shapes.
   void enter(ir::ValueId value, const Location& location) {
     if (!info(value).is_flipped || size_of(value) == 0) return put(value, dense(value, location));
-    put(value, new_buffer(value));
-    add_copy_job(make_flip_job(schedule_.kernels, size_of(value)), ir::none, size_of(value), location,
-                 placement_of(value).location);
+    if (!is_placed(value)) put(value, new_buffer(value));
+    flips_.push_back({location, placement_of(value).location, size_of(value)});
+  }
+
+  /// They make one job, because a streaming model has many small states and each step has its cost.
+  void add_flips() {
+    if (flips_.empty()) return;
+    const std::size_t first = result_.operands.size();
+    std::vector<Size> sizes;
+    std::int64_t bytes = 0;
+    for (const Flip& flip : flips_) {
+      result_.operands.push_back(flip.from);
+      bytes += 2 * sizes.emplace_back(flip.size);
+    }
+    for (const Flip& flip : flips_) result_.operands.push_back(flip.to);
+    result_.jobs.push_back({make_flip_job(schedule_.kernels, std::move(sizes)), nullptr, ir::none, first,
+                            flips_.size(), result_.operands.size(), bytes});
+    flips_.clear();
   }
 
   Placement placement_of(ir::ValueId value) {
@@ -88,6 +109,7 @@ class Placer {
       const Tensor& folded = dims_.constant(value);
       result_.constants.push_back(folded.owner());
       enter(value, {.fixed = folded.bytes().data()});
+      add_flips();
     }
     return placements_[entries_[value]].placement;
   }
@@ -110,10 +132,13 @@ class Placer {
         destinations_.emplace(value, wanted);
     }
     // Other readers should not be made to copy the value, and most can take a pitch.
-    const Layout layout = is_shared ? std::min(info(value).layout, Layout::pitched) : info(value).layout;
-    if (info(value).maker == Schedule::no_item || is_placed(value) ||
-        !has_layout(layout, shape(value), wanted.strides))
-      return false;
+    Layout layout = is_shared ? std::min(info(value).layout, Layout::pitched) : info(value).layout;
+    // An input whose sign must be flipped is written too, and densely.
+    if (info(value).maker == Schedule::no_item) {
+      if (!info(value).is_flipped || std::ranges::count(graph_.inputs(), value) == 0) return false;
+      layout = Layout::dense;
+    }
+    if (is_placed(value) || !has_layout(layout, shape(value), wanted.strides)) return false;
     put(value, wanted);
     return true;
   }
@@ -162,18 +187,14 @@ class Placer {
 
   // The forward pass.
 
-  void add_copy_job(std::unique_ptr<Job> job, ir::ValueId copied, Size size, const Location& from,
-                    const Location& to) {
-    const std::size_t first = result_.operands.size();
-    result_.operands.insert(result_.operands.end(), {from, to});
-    result_.jobs.push_back({std::move(job), nullptr, copied, first, 1, first + 2, 2 * size});
-  }
-
   void copy(ir::ValueId value, const Placement& to) {
     const Placement from = placement_of(value);
     const StridedCopy copy(schedule_.kernels, shape(value), info(value).element_size, {0, {0, from.strides}},
                            {0, to.strides});
-    add_copy_job(make_copy_job(copy.name(), {copy}), value, size_of(value), from.location, to.location);
+    const std::size_t first = result_.operands.size();
+    result_.operands.insert(result_.operands.end(), {from.location, to.location});
+    result_.jobs.push_back(
+        {make_copy_job(copy.name(), {copy}), nullptr, value, first, 1, first + 2, 2 * size_of(value)});
   }
 
   /// From here on, every reader takes the copy if one is made.
@@ -254,8 +275,18 @@ class Placer {
       const std::size_t i = schedule_.outputs_in_order[delivered_];
       const ir::ValueId value = graph_.outputs()[i].value;
       if (info(value).maker > item) return;
-      if (const Placement target = output_placement(i); !coincide(shape(value), placement_of(value), target))
+      const Placement target = output_placement(i);
+      const Placement from = placement_of(value);
+      if (coincide(shape(value), from, target)) continue;
+      // The flip can be the copy, but it keeps the buffer to the end, so that must be a small one.
+      constexpr std::size_t largest_kept = 16 << 10;
+      if (info(value).is_flipped && from.location.region == Location::Region::workspace &&
+          result_.buffers.size_of(from.location.index) <= largest_kept &&
+          has_layout(Layout::dense, shape(value), from.strides)) {
+        sources_of_flips_[i] = from.location;
+      } else {
         copy(value, target);
+      }
     }
   }
 
@@ -265,9 +296,10 @@ class Placer {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (!info(outputs[i].value).is_flipped) continue;
       const Location output{Location::Region::output, i};
-      const Size size = size_of(outputs[i].value);
-      add_copy_job(make_flip_job(schedule_.kernels, size), ir::none, size, output, output);
+      flips_.push_back(
+          {sources_of_flips_.try_emplace(i, output).first->second, output, size_of(outputs[i].value)});
     }
+    add_flips();
   }
 
   const Schedule& schedule_;
@@ -277,6 +309,10 @@ class Placer {
   /// one.
   std::vector<std::int32_t> entries_;
   std::vector<Entry> placements_;
+  /// The bytes whose sign is yet to be flipped.
+  std::vector<Flip> flips_;
+  /// For the outputs that are not flipped in place.
+  std::unordered_map<std::size_t, Location> sources_of_flips_;
   /// Where the operand of a Reshape should go if it has to be copied.
   std::unordered_map<ir::ValueId, Placement> destinations_;
   /// The operands of the task at hand.

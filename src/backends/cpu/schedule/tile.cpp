@@ -32,7 +32,6 @@ Step lone_step(std::size_t index, Job& job, const Threads& threads) {
     const Size sharing = others == 1 ? pieces : others % pieces == 0 ? 1 : divide_up(2 * pieces, others);
     step.bands = std::min(round_up(step.bands, sharing), extent.rows);
     step.groups = std::clamp<Size>(divide_up(pieces, step.bands * extent.images), step.groups, extent.slices);
-    step.threads = static_cast<int>(std::min<Size>(step.threads, step.tiles()));
   }
   step.scratch_size = job.scratch_size(divide_up(extent.rows, step.bands));
   return step;

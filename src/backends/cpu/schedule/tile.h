@@ -10,6 +10,7 @@ namespace ulna::cpu {
 struct Step {
   std::size_t first_job;
   std::size_t jobs = 1;
+  /// If there is only one tile, these are lent to its job.
   int threads = 1;
   /// For a lone job: each image's rows are cut into bands, and its slices into groups.
   Extent extent = {};
@@ -22,6 +23,7 @@ struct Step {
   std::size_t scratch_offset = 0;
 
   Size tiles() const { return chain ? chain->strips() : groups * extent.images * bands; }
+  Size threads_with_tiles() const { return std::min<Size>(threads, tiles()); }
   Region region(Size tile) const;
 };
 

@@ -2,7 +2,9 @@
 #include "backends/cpu/tasks/conv.h"
 
 #include "backends/cpu/tasks/depth_stack.h"
+#include "backends/cpu/tasks/few_outputs.h"
 #include "backends/cpu/tasks/rules.h"
+#include "backends/cpu/tasks/sparse_taps.h"
 #include "backends/cpu/tasks/winograd.h"
 
 namespace ulna::cpu {
@@ -17,6 +19,11 @@ ops::Slides open_slides(const ops::Conv& op, const Shape& window) {
   return op.window.slides(open_shape(window.rank() + 2), window);
 }
 
+/// A GEMM gives each group vectors of its own, and these would leave half their lanes or more unused.
+bool has_narrow_groups(const Kernels& kernels, const WeightView& weights) {
+  return weights.groups > 1 && 2 * weights.group_outputs() <= kernels.lanes;
+}
+
 bool has_depthwise_kernel(const Context& context, const ir::Node& node) {
   const WeightView weights = weights_of(context, node);
   const DType x = context.graph.type(node.inputs[0]).dtype;
@@ -26,6 +33,9 @@ bool has_depthwise_kernel(const Context& context, const ir::Node& node) {
     return false;
   // Products of shorts under a larger filter might pass 32 bits.
   if (x == DType::i16 && weights.taps > 511) return false;
+  if (x == DType::f32 && has_narrow_groups(context.kernels(), weights))
+    return context.kernels().lanes % weights.group_outputs() == 0 &&
+           weights.inputs <= weights.group_outputs();
   return weights.is_depthwise() && bits_of(x) == bits_of(context.graph.type(node.outputs[0]).dtype);
 }
 
@@ -38,11 +48,18 @@ bool is_pointwise(const ops::Conv& op, const WeightView& weights) {
          all_are(op.window.after, 0);
 }
 
-/// A convolution as a GEMM or, at the sizes where that is expected to be quicker, by Winograd's algorithm.
+/// A convolution as a GEMM of one kind or another or, at the sizes where that is expected to be quicker, by
+/// Winograd's algorithm.
 class DenseConv final : public ConvTask {
  public:
   DenseConv(Context& context, const Fusion& fusion)
-      : ConvTask(context, fusion, Layout::pitched), packer_(context.packer), winograd_(context, *this) {
+      : ConvTask(context, fusion, Layout::pitched), packer_(context.packer) {
+    // Floats cannot do this, because a NaN would cross into other groups by way of their weights of zero.
+    if (is_byte(product.x.dtype) && !product.feed && window.rank() < 3 && has_narrow_groups(kernels, weights))
+      product = product.with_wider_groups(kernels.lanes);
+    winograd_.emplace(context, *this);
+    if (FewOutputs::suits(context, *fusion.node, weights_of(context, *fusion.node)))
+      few_outputs_.emplace(packer_, *this);
     const int rank = window.rank() + 2;
     const auto is_flat = [&](int axis, const ops::Slide& slide) {
       return slide.size == 1 && context.sample.has_extent(fusion.input(0), axis, 1) &&
@@ -65,12 +82,31 @@ class DenseConv final : public ConvTask {
  private:
   std::unique_ptr<WindowJob> convolve_images(const Operands& operands, const Geometry& sizes) const override {
     Geometry geometry = sizes;
-    if (std::unique_ptr<WindowJob> job = winograd_.try_reshape(operands, geometry)) return job;
+    // Taps that are multiplied one at a time have short rows of outputs, and so less efficient tiles.
+    constexpr double efficiency_by_taps = 0.8;
+    const double cost_by_taps = can_skip_taps() ? share_on_input(geometry) / efficiency_by_taps : 1;
+    const bool skips_taps = cost_by_taps < 1;
+    const auto gemm_cycles =
+        static_cast<double>(winograd_->gemm_pixel_cycles()) * std::min(cost_by_taps, 1.0);
+    const Size rival = few_outputs_ ? few_outputs_->pixel_cycles() : static_cast<Size>(gemm_cycles);
+    if (std::unique_ptr<WindowJob> job = winograd_->try_reshape(operands, geometry, rival)) return job;
+    if (skips_taps) return make_sparse_taps_job(*this, operands, geometry, gemm());
     const bool is_one_row = geometry.y.input == 1 && geometry.y.output == 1 && weights.taps == 1 && !mean;
     if (stands_on_end_ || is_one_row) std::swap(geometry.y, geometry.x);
-    return make_gemm_job(*this, operands, geometry, gemm_.get([&] { return Gemm(problem(), *scheme_); }));
+    return few_outputs_ ? few_outputs_->reshape(operands, geometry, stands_on_end_)
+                        : make_gemm_job(*this, operands, geometry, gemm());
   }
 
+  bool can_skip_taps() const {
+    // Each tap loads and stores its sums, which a shallow product would not repay.
+    constexpr Size least_inputs = 32;
+    return scheme_->word == Word::f32 && !product.feed && !few_outputs_ && taps_per_segment_ == 1 &&
+           weights.taps > 1 && weights.inputs >= least_inputs;
+  }
+
+  const Gemm& gemm() const {
+    return gemm_.get([&] { return Gemm(problem(), *scheme_); });
+  }
   GemmProblem problem() const { return {packer_, product, taps_per_segment_}; }
 
   Packer packer_;
@@ -78,13 +114,16 @@ class DenseConv final : public ConvTask {
   Size taps_per_segment_;
   const GemmScheme* scheme_;
   Lazy<Gemm> gemm_;
-  Winograd winograd_;
+  /// It is made once the groups have been merged.
+  std::optional<Winograd> winograd_;
+  std::optional<FewOutputs> few_outputs_;
 };
 
 Fusable conv_fusable(const Context& context, const ir::Node& node) {
   return {.prologue = is_pointwise(*node.op.as<ops::Conv>(), weights_of(context, node)) &&
                       !has_depthwise_kernel(context, node),
-          .residual = !has_depthwise_kernel(context, node),
+          .residual = !has_depthwise_kernel(context, node) &&
+                      !FewOutputs::suits(context, node, weights_of(context, node)),
           .epilogue = true,
           .mean = true};
 }

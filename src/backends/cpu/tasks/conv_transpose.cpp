@@ -112,7 +112,7 @@ class TransposedConvJob final : public Job {
     Size pixel_cycles = 0;
     Size weight_size = 0;
     for (const BoundPart& part : parts_) {
-      pixel_cycles += part.image_gemm.pixel_cycles();
+      pixel_cycles += part.part.gemm.row_cycles();
       weight_size += part.part.gemm.weight_size();
     }
     // A band's results should stay in the L2 cache, unless streaming the weights again would cost more.
@@ -186,9 +186,12 @@ class TransposedConvJob final : public Job {
     void compute(const Frame& frame, Size image, Interval rows, std::byte* scratch) const {
       std::byte* rest = scratch + results_size(rows.size());
       const InputRows input = stack.fill(geometry, frame.input(0), image, geometry.input_rows(rows), rest);
-      image_gemm.compute(
-          {{image, rows, {0, part.gemm.panels().size()}}, input, scratch, rest + stack_size(rows.size())},
-          fed_operands(frame));
+      image_gemm.compute({{image, rows, {0, part.gemm.panels().size()}},
+                          input,
+                          scratch,
+                          rest + stack_size(rows.size()),
+                          input.after(geometry, rows)},
+                         fed_operands(frame));
     }
 
     const Part& part;

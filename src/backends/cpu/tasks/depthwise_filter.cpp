@@ -8,7 +8,9 @@ namespace ulna::cpu {
 DepthwiseFilter::DepthwiseFilter(const Packer& packer, const Product& product)
     : lanes_(packer.kernels.lanes),
       vectors_(divide_up<Size>(product.weights.outputs, lanes_)),
-      filter_size_(product.weights.taps * lanes_ * 4),
+      filter_size_(product.weights.depth() * lanes_ * 4),
+      group_inputs_(product.weights.inputs),
+      group_outputs_(product.weights.group_outputs()),
       range_(float_range(product.bounds)),
       bias_(pack_float_bias(packer, product.bias, Panels(packer.kernels, product.weights.outputs))) {
   const WeightView& weights = product.weights;

@@ -1,4 +1,4 @@
-// The packed filters and bias of a depthwise convolution of floats.
+// The packed filters and bias of a convolution of floats that is depthwise, or has narrow groups.
 #pragma once
 
 #include "backends/cpu/packing/packer.h"
@@ -15,12 +15,15 @@ class DepthwiseFilter {
 
   /// The kernel's arguments for some channels, from a tap onwards. The caller adds the input and the output.
   DepthwiseArgs arguments(Interval channels, Size first_tap) const {
-    return {.input_offset = channels.first * 4,
+    return {.input_offset = channels.first / group_outputs_ * group_inputs_ * 4,
             .channels = channels.size(),
-            .weights = filters_.get() + channels.first / lanes_ * filter_size_ + first_tap * lanes_ * 4,
+            .weights = filters_.get() + channels.first / lanes_ * filter_size_ +
+                       first_tap * group_inputs_ * lanes_ * 4,
             .filter_size = filter_size_,
             .bias = bias_.get() + channels.first * 4,
-            .real_range = range_};
+            .real_range = range_,
+            .group_inputs = group_inputs_,
+            .group_outputs = group_outputs_};
   }
 
  private:
@@ -28,6 +31,8 @@ class DepthwiseFilter {
   Size vectors_;
   /// The bytes of the filters for one vector of channels.
   Size filter_size_;
+  Size group_inputs_;
+  Size group_outputs_;
   FloatRange range_;
   PackedWeights bias_;
   PackedWeights filters_;

@@ -1,5 +1,7 @@
 #include "backends/cpu/tasks/elementwise.h"
 
+#include <numeric>
+
 #include "backends/cpu/tasks/row_job.h"
 #include "core/arithmetic.h"
 
@@ -65,15 +67,20 @@ std::unique_ptr<Task> prepare_elementwise(const Context& context, const Fusion& 
   return std::make_unique<ElementwiseTask>(context, fusion);
 }
 
-std::unique_ptr<Job> make_flip_job(const Kernels& kernels, Size size) {
+std::unique_ptr<Job> make_flip_job(const Kernels& kernels, std::vector<Size> sizes) {
   constexpr Size line = 64;
-  return make_row_job({kernels.flip_sign.entry.name, divide_up(size, line), size / 32},
-                      [&kernels, size](const Frame& frame, Interval lines, std::byte*) {
+  const RowWork work{kernels.flip_sign.entry.name, divide_up(std::ranges::max(sizes), line),
+                     std::accumulate(sizes.begin(), sizes.end(), Size{0}) / 32};
+  return make_row_job(work,
+                      [&kernels, sizes = std::move(sizes)](const Frame& frame, Interval lines, std::byte*) {
                         const Size first = lines.first * line;
-                        kernels.flip_sign({.input = {frame.input(0) + first, 0},
-                                           .output = {frame.output() + first, 0},
-                                           .rows = 1,
-                                           .columns = std::min(lines.end * line, size) - first});
+                        for (std::size_t i = 0; i < sizes.size(); ++i) {
+                          if (first >= sizes[i]) continue;
+                          kernels.flip_sign({.input = {frame.input(i) + first, 0},
+                                             .output = {frame.output(i) + first, 0},
+                                             .rows = 1,
+                                             .columns = std::min(lines.end * line, sizes[i]) - first});
+                        }
                       });
 }
 

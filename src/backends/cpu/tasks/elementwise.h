@@ -8,7 +8,8 @@ namespace ulna::cpu {
 /// size.
 std::unique_ptr<Task> prepare_elementwise(const Context& context, const Fusion& fusion);
 
-/// Flips the top bits of dense bytes from the one input to the output, which may be the same.
-std::unique_ptr<Job> make_flip_job(const Kernels& kernels, Size size);
+/// Flips the top bit of each byte of its inputs, which have these sizes, into the output in the same
+/// position.
+std::unique_ptr<Job> make_flip_job(const Kernels& kernels, std::vector<Size> sizes);
 
 }  // namespace ulna::cpu

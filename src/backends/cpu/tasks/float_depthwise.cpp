@@ -1,3 +1,4 @@
+// Convolutions of floats that are depthwise, or whose groups are too narrow for a GEMM.
 #include "backends/cpu/tasks/conv.h"
 #include "backends/cpu/tasks/depthwise_filter.h"
 
@@ -12,6 +13,10 @@ class FloatDepthwise final : public ConvTask {
   std::unique_ptr<WindowJob> convolve_images(const Operands& operands,
                                              const Geometry& geometry) const override;
 
+  const Kernel<DepthwiseArgs>& kernel() const {
+    return weights.is_depthwise() ? kernels.depthwise_floats : kernels.grouped_floats;
+  }
+
   DepthwiseFilter filter;
 };
 
@@ -19,14 +24,14 @@ class FloatDepthwiseJob final : public ImageJob {
  public:
   FloatDepthwiseJob(const FloatDepthwise& task, const Operands& operands, const Geometry& sizes)
       : ImageJob(task, operands, sizes), task_(task) {
-    operations = 2 * task.weights.taps * geometry.output_pixels() * geometry.output.channels;
+    operations = 2 * task.weights.depth() * geometry.output_pixels() * geometry.output.channels;
   }
 
   bool reads_rings() const override { return true; }
-  std::string kernel_name() const override { return task_.kernels.depthwise_floats.entry.name; }
+  std::string kernel_name() const override { return task_.kernel().entry.name; }
   Size slices() const override { return divide_up(geometry.output.channels, slice_channels); }
   Size weight_size() const override { return task_.filter.size(); }
-  Size pixel_cycles() const override { return (task_.weights.taps + 6) * task_.filter.vectors() / 2; }
+  Size pixel_cycles() const override { return (task_.weights.depth() + 6) * task_.filter.vectors() / 2; }
 
  private:
   static constexpr Size slice_channels = 64;
@@ -51,7 +56,7 @@ class FloatDepthwiseJob final : public ImageJob {
       args.x = {x.input, x.size, x.stride, x.dilation, -x.before, x.output};
       args.output_pixel_stride = geometry.output.pitch;
       args.output = band.output + (y - band.rows.first) * geometry.output_row_size() + channels.first * 4;
-      task_.kernels.depthwise_floats(args);
+      task_.kernel()(args);
     }
   }
 

@@ -18,10 +18,11 @@ Size span_of(const ops::Slide& slide, Size outputs) { return (outputs - 1) * sli
 class GemmJob final : public ImageJob {
  public:
   GemmJob(const Task& task, const Operands& operands, const Geometry& sizes, const Gemm& gemm)
-      : ImageJob(task, operands, sizes), gemm_(gemm), image_gemm_(geometry, gemm), residual_(task.residual) {
-    if (const ir::ValueId residual = task.fusion.residual; residual != ir::none)
-      residual_pitch_ = pitch_of(operands.shape(residual), operands.inputs[residual_].strides).value_or(0) *
-                        geometry.output.element;
+      : ImageJob(task, operands, sizes),
+        gemm_(gemm),
+        image_gemm_(geometry, gemm),
+        residual_(task.residual),
+        residual_pitch_(residual_pitch(task, operands, geometry.output.element)) {
     operations = 2 * gemm.depth() * geometry.output_pixels() * geometry.output.channels;
     is_integer = gemm.multiplies_bytes();
   }
@@ -37,7 +38,7 @@ class GemmJob final : public ImageJob {
   std::string kernel_name() const override { return gemm_.kernel_name(); }
   Size slices() const override { return gemm_.panels().size(); }
   Size weight_size() const override { return gemm_.weight_size(); }
-  Size pixel_cycles() const override { return image_gemm_.pixel_cycles(); }
+  Size pixel_cycles() const override { return gemm_.row_cycles(); }
 
  private:
   Size input_pixel_size_in_cache() const override { return image_gemm_.input_pixel_size_in_cache(); }
@@ -53,8 +54,7 @@ class GemmJob final : public ImageJob {
   const Gemm& gemm_;
   ImageGemm image_gemm_;
   std::size_t residual_;
-  /// It is 0 if there is no residual.
-  Size residual_pitch_ = 0;
+  Size residual_pitch_;
 };
 
 /// The axis of the weights along which the output channels lie.
@@ -153,8 +153,14 @@ void ImageGemm::compute(const Band& band, const FedOperands& fed, Rows residual)
   } else {
     input.data = band.input.row(geometry_, geometry_.y.source(band.rows.first, 0));
   }
-  gemm_.multiply(
-      {input, pixels, band.slices, {band.output, geometry_.output.pitch}, residual, band.scratch, fed});
+  gemm_.multiply({input,
+                  pixels,
+                  band.slices,
+                  {band.output, geometry_.output.pitch},
+                  residual,
+                  band.scratch,
+                  fed,
+                  band.upcoming});
 }
 
 std::string refuse_product(const ir::Graph& graph, const ir::Node& node, Size depth, bool has_fed_weights) {
@@ -221,6 +227,14 @@ Product product_of(const Context& context, const Fusion& fusion, const WeightVie
         byte_sum(centred, context.type(fusion.residual), context.type(fusion.sum->outputs[0]), sum_bounds);
   }
   return product;
+}
+
+Size residual_pitch(const Task& task, const Operands& operands, Size element) {
+  const ir::ValueId residual = task.fusion.residual;
+  return residual == ir::none
+             ? 0
+             : pitch_of(operands.shape(residual), operands.inputs[task.residual].strides).value_or(0) *
+                   element;
 }
 
 const GemmScheme& choose_scheme(Context& context, const GemmProblem& problem) {

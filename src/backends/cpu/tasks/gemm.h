@@ -22,6 +22,9 @@ inline FedOperands fed_operands(const Frame& frame) { return {frame.input(1), fr
 Product product_of(const Context& context, const Fusion& fusion, const WeightView& weights,
                    const ops::Bounds& bounds);
 
+/// The bytes from one pixel of the task's residual to the next; 0 if it has none.
+Size residual_pitch(const Task& task, const Operands& operands, Size element);
+
 /// Chooses the scheme, and tells the user if it lacks the precision that was asked for.
 const GemmScheme& choose_scheme(Context& context, const GemmProblem& problem);
 
@@ -30,10 +33,6 @@ class ImageGemm {
  public:
   ImageGemm(const Geometry& geometry, const Gemm& gemm);
 
-  /// A rough figure for one output pixel.
-  Size pixel_cycles() const {
-    return (gemm_.words() / 2 + 1) * gemm_.panels().padded_columns() / gemm_.kernels().lanes;
-  }
   /// How much of an input pixel must stay in the cache while the weights stream past.
   Size input_pixel_size_in_cache() const {
     return std::min(staged_ ? pitch_ : geometry_.input.size(), gemm_.block_row_size());

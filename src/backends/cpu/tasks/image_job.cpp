@@ -29,6 +29,13 @@ Interval Geometry::input_rows(Interval rows) const {
                                   : std::clamp<Size>(y.source(rows.end - 1, y.size - 1) + 1, first, y.input)};
 }
 
+std::span<const std::byte> InputRows::after(const Geometry& geometry, Interval rows) const {
+  if (data == nullptr || geometry.y.input * geometry.input_row_size() < 2 * cache_size()) return {};
+  const Size next = geometry.input_rows(rows).end;
+  const Size end = geometry.input_rows({rows.first, rows.end + rows.size()}).end;
+  return {row(geometry, next), static_cast<std::size_t>((end - next) * geometry.input_row_size())};
+}
+
 Cost ImageJob::cost() const {
   // Each band reads all the weights again, which costs more than overflowing a small L2 cache. So these sizes
   // do not shrink with the cache, and bands are larger still where the weights must come from beyond it.
@@ -49,7 +56,8 @@ std::size_t ImageJob::prologue_size(Size rows) const {
 
 void ImageJob::run_on(const Frame& frame, const Region& region, const InputRows& input,
                       std::byte* scratch) const {
-  run_band(frame, {region, input, row_in(frame, region.image, region.rows.first), scratch});
+  run_band(frame, {region, input, row_in(frame, region.image, region.rows.first), scratch,
+                   input.after(geometry, region.rows)});
 }
 
 void ImageJob::run_band(const Frame& frame, Band band) const {

@@ -64,6 +64,9 @@ struct InputRows {
     index -= first;
     return data + (ring_rows == 0 ? index : index % ring_rows) * geometry.input_row_size();
   }
+  /// The part of a whole image that as many outputs after `rows` need, and `rows` do not. It is empty if the
+  /// image is small enough to be in the cache.
+  std::span<const std::byte> after(const Geometry& geometry, Interval rows) const;
 };
 
 struct Band : Region {
@@ -71,6 +74,8 @@ struct Band : Region {
   /// Points at the band's first row.
   std::byte* output;
   std::byte* scratch;
+  /// Inputs of a later band, which the job may fetch while it computes.
+  std::span<const std::byte> upcoming = {};
 };
 
 /// A job whose regions each read only some rows of an image, and can be given those from anywhere.

@@ -3,6 +3,8 @@
 //
 // Where the filter's rows do not fill their words, words start at even rows only, and an output that starts
 // at an odd row takes a copy of the weights that is shifted by one. Two outputs then share their words.
+//
+// A signal has only one row, so its words hold neighbouring taps instead.
 #include <cstring>
 
 #include "backends/cpu/packing/weight_summary.h"
@@ -24,15 +26,18 @@ class IntegerDepthwise final : public ConvTask {
     const WeightSummary summary(context.packer, weights);
     const bool fits_bytes = summary.whole().least >= -128 && summary.whole().greatest <= 127;
     word = !of_shorts && !kernels.dot_saturates && fits_bytes ? Word::i8x4 : Word::i16x2;
+    packs_taps = y.size == 1 && x.stride == 1 &&
+                 (window.rank() == 1 || context.sample.has_extent(fusion.input(0), -3, 1));
+    word_taps = packs_taps ? divide_up<Size>(x.size, elements_in(word)) : x.size;
     word_rows = divide_up<Size>(y.size, elements_in(word));
-    shares_words = y.dilation == 1 && y.size % elements_in(word) != 0;
+    shares_words = !packs_taps && y.dilation == 1 && y.size % elements_in(word) != 0;
     slots = shares_words ? (word_rows - 1) * elements_in(word) / 2 + 1 : word_rows;
     shifts = shares_words && y.stride % 2 != 0 ? 2 : 1;
     compiler::WeightStore& store = context.packer.store;
-    filters =
-        store.get({&weights.tensor, 1},
-                  text("integer depthwise {} {} {} {}", weights.key(), x.size, elements_in(word), shifts),
-                  shifts * shift_size(), [&](std::byte* packed) { pack_filters(packed); });
+    filters = store.get(
+        {&weights.tensor, 1},
+        text("integer depthwise {} {} {} {} {}", weights.key(), x.size, word_taps, elements_in(word), shifts),
+        shifts * shift_size(), [&](std::byte* packed) { pack_filters(packed); });
     parameters = store.get(std::array{weights.tensor, product.bias},
                            text("integer depthwise {} for {} {} to {}", weights.key(), product.x.dtype,
                                 product.x.quantization, product.result.quantization),
@@ -52,8 +57,8 @@ class IntegerDepthwise final : public ConvTask {
            : word == Word::i8x4 ? kernels.interleave_quads
                                 : kernels.interleave_pairs;
   }
-  Size filter_size() const { return word_rows * x.size * kernels.lanes * 4; }
-  Size shift_size() const { return word_rows * x.size * padded * 4; }
+  Size filter_size() const { return word_rows * word_taps * kernels.lanes * 4; }
+  Size shift_size() const { return word_rows * word_taps * padded * 4; }
 
   bool of_shorts;
   std::int32_t zero_point;
@@ -61,8 +66,10 @@ class IntegerDepthwise final : public ConvTask {
   /// The channels, padded to whole vectors.
   Size padded;
   Word word;
-  /// The rows of words under the filter.
+  bool packs_taps;
+  /// The rows and the columns of words under the filter.
   Size word_rows;
+  Size word_taps;
   bool shares_words;
   /// How many rows of words are kept at once, and how many copies of the filters there are.
   Size slots;
@@ -79,7 +86,8 @@ class IntegerDepthwise final : public ConvTask {
         std::vector<float> rows((shift + y.size) * filter_row);
         read_columns(kernels, weights, WeightValues::centred, first, std::min(lanes, weights.outputs - first),
                      &rows[shift * filter_row], lanes);
-        pack_words(word, elements_in(word), rows.data(), shift + y.size, filter_row, packed);
+        pack_words(word, elements_in(word), rows.data(), packs_taps ? x.size : shift + y.size,
+                   packs_taps ? lanes : filter_row, packed);
       }
     }
   }
@@ -117,12 +125,12 @@ class IntegerDepthwiseJob final : public ImageJob {
   Size slices() const override { return 1; }
   Size weight_size() const override { return task_.shifts * task_.shift_size(); }
   Size pixel_cycles() const override {
-    return (task_.word_rows * geometry.x.size + 6) * task_.padded / task_.kernels.lanes / 2;
+    return (task_.word_rows * task_.word_taps + 6) * task_.padded / task_.kernels.lanes / 2;
   }
 
  private:
   // The scratch holds the slots for rows of words, a row of sums, the first row in each slot, the kernel's
-  // list of rows, and a row of padding.
+  // list of rows, and a row of padding or a padded copy of a signal.
   Size slot_size() const {
     return round_up<Size>((width_ * geometry.output.channels + task_.kernels.lanes) * 4, memory_alignment);
   }
@@ -132,8 +140,9 @@ class IntegerDepthwiseJob final : public ImageJob {
   }
   Size padding_offset() const { return tags_offset() + (task_.slots + task_.word_rows) * 8; }
   std::size_t kernel_scratch_size(Size) const override {
-    return padding_offset() + geometry.input_row_size();
+    return padding_offset() + (task_.packs_taps ? signal_size() : geometry.input_row_size());
   }
+  Size signal_size() const { return (width_ + 3 * geometry.x.dilation) * geometry.input.pitch; }
 
   Interval channels_of(Interval) const override { return {0, geometry.output.channels}; }
 
@@ -168,27 +177,46 @@ class IntegerDepthwiseJob final : public ImageJob {
     task_.interleave()(args);
   }
 
-  void compute(const Frame&, const Band& band) const override {
+  /// Writes what `fill_slot` counts on: the sides of the slots, and a row of padding if the band needs one.
+  void prepare_padding(const Band& band) const {
     if (width_ > geometry.x.input) pad_slots(band.scratch);
     if (geometry.y.before > 0 ||
         geometry.y.source(band.rows.end - 1, geometry.y.size - 1) >= geometry.y.input)
       std::memset(band.scratch + padding_offset(), task_.zero_point, geometry.input_row_size());
+  }
+
+  /// The word of each pixel holds the inputs of a few taps, from that pixel on.
+  void fill_slot_with_taps(const Band& band, Interval held, Size first, std::byte* slot) const {
+    std::byte* signal = band.scratch + padding_offset();
+    std::memset(signal, task_.zero_point, signal_size());
+    if (const Size row = first - geometry.y.before; row >= held.first && row < held.end)
+      std::memcpy(signal + geometry.x.before * geometry.input.pitch, band.input.row(geometry, row),
+                  geometry.input_row_size());
+    InterleaveArgs args{.count = width_ * geometry.output.channels, .output = slot};
+    for (Size i = 0; i < elements_in(task_.word); ++i)
+      args.rows[i] = signal + i * geometry.x.dilation * geometry.input.pitch;
+    task_.interleave()(args);
+  }
+
+  void compute(const Frame&, const Band& band) const override {
+    if (!task_.packs_taps) prepare_padding(band);
     const std::span tags(reinterpret_cast<Size*>(band.scratch + tags_offset()), task_.slots);
     std::ranges::fill(tags, -1);
     auto** rows = reinterpret_cast<const void**>(band.scratch + tags_offset() + task_.slots * 8);
     const Interval held = geometry.input_rows(band.rows);
     const auto* multipliers = reinterpret_cast<const float*>(task_.parameters.get());
-    DepthwiseArgs args{
-        .rows = rows,
-        .row_count = task_.word_rows,
-        .input_pixel_stride = geometry.output.channels * 4,
-        .x = {width_, geometry.x.size, geometry.x.stride, geometry.x.dilation, 0, geometry.x.output},
-        .channels = geometry.output.channels,
-        .filter_size = task_.filter_size(),
-        .bias = multipliers + task_.padded,
-        .multipliers = multipliers,
-        .output_pixel_stride = task_.of_shorts ? task_.padded * 4 : geometry.output.pitch,
-        .byte_range = task_.range};
+    const Size dilation = geometry.x.dilation * (task_.packs_taps ? elements_in(task_.word) : 1);
+    DepthwiseArgs args{.rows = rows,
+                       .row_count = task_.word_rows,
+                       .input_pixel_stride = geometry.output.channels * 4,
+                       .x = {width_, task_.word_taps, geometry.x.stride, task_.word_taps > 1 ? dilation : 1,
+                             0, geometry.x.output},
+                       .channels = geometry.output.channels,
+                       .filter_size = task_.filter_size(),
+                       .bias = multipliers + task_.padded,
+                       .multipliers = multipliers,
+                       .output_pixel_stride = task_.of_shorts ? task_.padded * 4 : geometry.output.pitch,
+                       .byte_range = task_.range};
     for (Size y = band.rows.first; y < band.rows.end; ++y) {
       const Size shift = task_.shares_words ? y * geometry.y.stride % 2 : 0;
       for (Size i = 0; i < task_.word_rows; ++i) {
@@ -197,8 +225,10 @@ class IntegerDepthwiseJob final : public ImageJob {
                           : first / 2 < task_.slots ? first / 2
                                                     : first / 2 % task_.slots;
         rows[i] = band.scratch + slot * slot_size();
-        if (std::exchange(tags[slot], first) != first)
-          fill_slot(band, held, first, band.scratch + slot * slot_size());
+        if (std::exchange(tags[slot], first) == first) continue;
+        std::byte* words = band.scratch + slot * slot_size();
+        task_.packs_taps ? fill_slot_with_taps(band, held, first, words)
+                         : fill_slot(band, held, first, words);
       }
       std::byte* output = band.output + (y - band.rows.first) * geometry.output_row_size();
       args.weights = task_.filters.get() + shift * task_.shift_size();

@@ -79,7 +79,7 @@ class BatchedMatMulJob final : public Job {
     constexpr Size fewest_rows = 192;
     constexpr Size band_size = Size{384} << 10;
     const Size rows = geometry_.y.output;
-    return {.cycles = geometry_.batch * (rows + 8) * image_gemm_.pixel_cycles(),
+    return {.cycles = geometry_.batch * (rows + 8) * gemm_.row_cycles(),
             .band_rows = std::max(
                 fewest_rows, band_size / (geometry_.input.size() + (epilogue ? geometry_.output.size() : 0))),
             .weight_size = gemm_.weight_size(),

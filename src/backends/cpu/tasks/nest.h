@@ -24,6 +24,7 @@ class Nest {
   Size column_stride(std::size_t tensor) const { return stride(0, tensor); }
   Size row_stride(std::size_t tensor) const { return stride(1, tensor); }
   Size elements() const { return count(0) * all_rows_; }
+  bool is_one_row() const { return all_rows_ == 1; }
   /// If some outer loop steps through `tensor` one element at a time, makes that the loop over rows.
   bool try_make_rows_dense(std::size_t tensor);
   /// Swaps a short loop over rows with a longer one around it, so that there are fewer and larger blocks.

@@ -122,22 +122,35 @@ class Recurrent : public Task {
                : constant;
   }
 
-  /// Weights that overflow the L2 cache are walked back and forth, so that each step starts with those that
-  /// are still there.
+  /// Threads each take the same columns every time, so their share of the weights stays in their own cache.
+  /// If it overflows that, it is walked back and forth, so that each step starts with what is still there.
+  void multiply(const Step& step, const Linear& product, GemmCall call) const {
+    // A smaller share would take less time than handing it over does.
+    constexpr Size least_share = Size{128} << 10;
+    const Gemm& gemm = product.gemm;
+    const Interval all{0, gemm.panels().size()};
+    const Size threads =
+        gemm.scratch_size(call.rows) > 0 ? 1 : std::min<Size>(step.frame.threads(), all.size());
+    const Size shares = std::clamp<Size>(gemm.weight_size() * call.rows / least_share, 1, threads);
+    call.scratch = step.gemm_scratch;
+    call.fed = fed_for(step.frame, product);
+    step.frame.for_each(shares, [&](Size share, int) {
+      const Interval own = all.piece(share, shares);
+      const Size pieces = gemm.weight_size() / shares > cache_size() / 2 ? std::min<Size>(own.size(), 16) : 1;
+      GemmCall part = call;
+      for (Size piece = 0; piece < pieces; ++piece) {
+        part.panels = own.piece(step.turn % 2 == 0 ? piece : pieces - 1 - piece, pieces);
+        gemm.multiply(part);
+      }
+    });
+  }
   void multiply(const Step& step, const Linear& product, Lanes input, Lanes output,
                 Lanes residual = {}) const {
-    const Gemm& gemm = product.gemm;
-    const Size pieces = gemm.weight_size() > cache_size() / 2 ? std::min<Size>(gemm.panels().size(), 16) : 1;
-    for (Size piece = 0; piece < pieces; ++piece) {
-      gemm.multiply(
-          {plain_rows(input.data, input.stride * 4, 0),
-           step.sequences,
-           Interval{0, gemm.panels().size()}.piece(step.turn % 2 == 0 ? piece : pieces - 1 - piece, pieces),
-           {output.data, output.stride * 4},
-           {residual.data, residual.stride * 4},
-           step.gemm_scratch,
-           fed_for(step.frame, product)});
-    }
+    multiply(step, product,
+             {.input = plain_rows(input.data, input.stride * 4, 0),
+              .rows = step.sequences,
+              .output = {output.data, output.stride * 4},
+              .residual = {residual.data, residual.stride * 4}});
   }
 
   /// These work on one gate's units.
@@ -252,14 +265,8 @@ class Recurrent : public Task {
           plain_rows(frame.input(at::x) + (first * x[1] + sequences.first) * x[2] * 4, x[2] * 4, 0);
       input.until_wrap = input.wrap_every = count;
       input.wrap_step = (x[1] - count) * input.step;
-      const Gemm& gemm = input_product_.gemm;
-      gemm.multiply({input,
-                     steps * count,
-                     {0, gemm.panels().size()},
-                     {products, width * 4},
-                     {},
-                     step.gemm_scratch,
-                     fed_for(frame, input_product_)});
+      multiply(step, input_product_,
+               {.input = input, .rows = steps * count, .output = {products, width * 4}});
       for (Size i = 0; i < steps; ++i, ++step.turn) {
         const Size place = recurrence_.reverse ? steps - 1 - i : i;
         step.from_input.data = products + place * count * width;

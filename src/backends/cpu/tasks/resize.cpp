@@ -74,33 +74,41 @@ class ResizeJob final : public Job {
 
   Extent extent() const override { return {.rows = output_.outer}; }
   Cost cost() const override {
-    return {output_.outer * output_.extent * divide_up<Size>(input_.inner, kernels_.lanes) * 4};
+    return {output_.outer * divide_up<Size>(output_.extent * input_.inner, kernels_.lanes) * 4};
   }
   std::size_t scratch_size(Size) const override {
     return row_offset() + (needs_own_row() ? output_.extent * pixel_size_ : 0);
   }
-  std::string kernel_name() const override { return is_nearest_ ? "resize nearest" : blend_.entry.name; }
+  std::string kernel_name() const override { return is_nearest_ ? "resize nearest" : blend_.down.entry.name; }
 
   void run(const Frame& frame, const Region& region, std::byte* scratch) const override {
     const Size results = output_.extent * output_.inner / result_.channels;
+    BlendedRows blended{scratch};
     for (Size row = region.rows.first; row < region.rows.end; ++row) {
       std::byte* target = frame.output() + row * results * result_.pitch;
       if (row > region.rows.first && repeats_row(row)) {
         std::memcpy(target, target - results * result_.pitch, results * result_.pitch);
       } else if (needs_own_row()) {
-        compute_row(frame, row, {scratch + row_offset(), pixel_size_}, scratch);
+        compute_row(frame, row, {scratch + row_offset(), pixel_size_}, blended);
         kernels_.copy({.input = {scratch + row_offset(), result_.size()},
                        .output = {target, result_.pitch},
                        .rows = results,
                        .columns = result_.size()});
       } else {
-        compute_row(frame, row, {target, result_.is_dense() ? pixel_size_ : result_.pitch}, scratch);
+        compute_row(frame, row, {target, result_.is_dense() ? pixel_size_ : result_.pitch}, blended);
       }
       epilogue.run(frame, {row * results, (row + 1) * results}, {0, result_.channels});
     }
   }
 
  private:
+  /// The last even and the last odd input row that were blended across, which the next outputs may need
+  /// again.
+  struct BlendedRows {
+    std::byte* data;
+    std::array<const std::byte*, 2> sources{};
+  };
+
   /// True if the row is a copy of the one before, as it stands in the output.
   bool repeats_row(Size row) const {
     const Size y = row % (std::ssize(rows_.sources) / 2);
@@ -111,30 +119,33 @@ class ResizeJob final : public Job {
   bool needs_own_row() const {
     return !result_.is_dense() && !(is_nearest_ && input_.inner == result_.channels);
   }
-  Size row_offset() const {
-    return round_up<Size>((input_.extent * input_.inner + kernels_.lanes) * 4, memory_alignment);
+  Size blended_row_size() const {
+    return round_up<Size>((output_.extent * input_.inner + kernels_.lanes) * 4, memory_alignment);
   }
+  Size row_offset() const { return is_nearest_ ? 0 : 2 * blended_row_size(); }
 
-  void compute_row(const Frame& frame, Size row, MutableRows pixels, std::byte* scratch) const {
+  void compute_row(const Frame& frame, Size row, MutableRows pixels, BlendedRows& blended) const {
     const Size height = std::ssize(rows_.sources) / 2;
     const Size y = row % height;
     const auto source_row = [&](Size i) {
       return frame.input(0) +
              (row / height * input_height_ + rows_.sources[2 * y + i]) * input_.extent * pixel_size_;
     };
+    const auto blended_row = [&](Size i) {
+      const Size slot = rows_.sources[2 * y + i] % 2;
+      std::byte* words = blended.data + slot * blended_row_size();
+      if (std::exchange(blended.sources[slot], source_row(i)) != source_row(i))
+        blend_.across({source_row(i), input_.extent, input_.inner, columns_.sources.data(),
+                       columns_.weights.data(), output_.extent, words});
+      return words;
+    };
     // Copying keeps an infinity from meeting a weight of zero.
-    if (!is_nearest_) {
-      return blend_({{source_row(0), source_row(1)},
-                     &rows_.weights[2 * y],
-                     input_.extent,
-                     input_.inner,
-                     columns_.sources.data(),
-                     columns_.weights.data(),
-                     output_.extent,
-                     ops::resize_weight_bits,
-                     scratch,
-                     pixels.data});
-    }
+    if (!is_nearest_)
+      return blend_.down({{blended_row(0), blended_row(1)},
+                          &rows_.weights[2 * y],
+                          output_.extent * input_.inner,
+                          ops::resize_weight_bits,
+                          pixels.data});
     const std::byte* source = source_row(0);
     // Repeating each element is a transpose of a matrix whose rows are all the same.
     if (repeats_ > 1 && pixels.stride == pixel_size_)
@@ -149,7 +160,7 @@ class ResizeJob final : public Job {
   }
 
   const Kernels& kernels_;
-  const Kernel<BlendArgs>& blend_;
+  const BlendKernels& blend_;
   bool is_nearest_;
   Pairs rows_;
   Pairs columns_;

@@ -56,6 +56,11 @@ void StridedCopy::copy_elements(const std::byte* from, std::byte* to, Size rows,
 }
 
 void StridedCopy::run(const std::byte* input, std::byte* output, Interval shares) const {
+  // A streaming model makes many short copies, for which the loops would take longer than the bytes.
+  if (method_ == Method::rows && nest_.is_one_row() && shares.size() == Nest::shares) {
+    std::memcpy(output + to_ * element_, input + from_ * element_, nest_.elements() * element_);
+    return;
+  }
   nest_.for_each_block(shares, [&](const Nest::Offsets& at, Size rows, Size columns) {
     const std::byte* from = input + (from_ + at[0]) * element_;
     std::byte* to = output + (to_ + at[1]) * element_;

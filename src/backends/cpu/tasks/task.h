@@ -10,6 +10,7 @@
 #include "backends/cpu/tasks/nest.h"
 #include "backends/cpu/tasks/program.h"
 #include "backends/cpu/tasks/reducer.h"
+#include "core/thread_pool.h"
 
 namespace ulna::cpu {
 
@@ -63,7 +64,20 @@ class Frame {
   std::byte* input(std::size_t index) const { return operands_[index].resolve(context_); }
   std::byte* output(std::size_t index = 0) const { return operands_[inputs_ + index].resolve(context_); }
 
+  /// A job of one region has the step's threads to itself, and may share out loops of its own among them.
+  void lend(Team& team, int threads) {
+    team_ = &team;
+    threads_ = threads;
+  }
+  int threads() const { return threads_; }
+  /// `count` must be at most `threads()`.
+  void for_each(Size count, const auto& task) const {
+    count == 1 ? task(0, 0) : team_->for_each(count, threads_, task);
+  }
+
  private:
+  Team* team_ = nullptr;
+  int threads_ = 1;
   const compiler::RunContext& context_;
   const compiler::Location* operands_;
   std::size_t inputs_;

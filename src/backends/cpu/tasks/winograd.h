@@ -8,15 +8,20 @@
 
 namespace ulna::cpu {
 
-/// The forms of Winograd's algorithm that suit a convolution. There are none unless it is 3x3 with stride 1.
+/// The forms of Winograd's algorithm that suit a convolution. There are none unless its stride is 1.
 class Winograd {
  public:
   Winograd(const Context& context, const ConvTask& task);
 
-  /// Null if a GEMM is expected to be quicker at these sizes.
-  std::unique_ptr<WindowJob> try_reshape(const Operands& operands, const Geometry& geometry) const;
+  /// What a plain GEMM would take for one output pixel.
+  Size gemm_pixel_cycles() const;
+  /// Null unless it is expected to be quicker at these sizes than a rival that takes so many cycles for a
+  /// pixel.
+  std::unique_ptr<WindowJob> try_reshape(const Operands& operands, const Geometry& geometry,
+                                         Size rival) const;
 
  private:
+  struct Tiling;
   struct Blocking;
   struct Scratch;
   class TileJob;

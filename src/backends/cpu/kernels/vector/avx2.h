@@ -24,6 +24,7 @@ ULNA_INLINE F32 at_least(F32 x, F32 low) { return _mm256_max_ps(low, x); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return _mm256_min_ps(high, x); }
 ULNA_INLINE F32 square_root(F32 x) { return _mm256_sqrt_ps(x); }
 ULNA_INLINE I32 round_to_int(F32 x) { return as<I32>(_mm256_cvtps_epi32(x)); }
+ULNA_INLINE F32 permute(F32 x, I32 sources) { return _mm256_permutevar8x32_ps(x, raw(sources)); }
 
 ULNA_INLINE I32 load_first_words(const void* address, Size size) {
   const I32 mask = I32{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<std::int32_t>(size);

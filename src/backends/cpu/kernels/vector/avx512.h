@@ -31,6 +31,7 @@ ULNA_INLINE F32 at_least(F32 x, F32 low) { return _mm512_max_ps(low, x); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return _mm512_min_ps(high, x); }
 ULNA_INLINE F32 square_root(F32 x) { return _mm512_sqrt_ps(x); }
 ULNA_INLINE I32 round_to_int(F32 x) { return as<I32>(_mm512_cvtps_epi32(x)); }
+ULNA_INLINE F32 permute(F32 x, I32 sources) { return _mm512_permutexvar_ps(raw(sources), x); }
 
 class Part {
  public:

@@ -27,6 +27,16 @@ ULNA_INLINE F32 at_least(F32 x, F32 low) { return vmaxq_f32(x, low); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return vminq_f32(x, high); }
 ULNA_INLINE F32 square_root(F32 x) { return vsqrtq_f32(x); }
 ULNA_INLINE I32 round_to_int(F32 x) { return vcvtnq_s32_f32(x); }
+ULNA_INLINE F32 permute(F32 x, I32 sources) {
+  return as<F32>(vqtbl1q_u8(as<uint8x16_t>(x), as<uint8x16_t>(sources * 0x04040404 + 0x03020100)));
+}
+
+/// GCC would spend an instruction on adding the two.
+ULNA_INLINE I32 load_at(const char* base, Size offset) {
+  I32 words;
+  asm volatile("ldr %q0, [%1, %2]" : "=w"(words) : "r"(base), "r"(offset));
+  return words;
+}
 
 /// Of a vector that is not whole, and not empty.
 ULNA_INLINE I32 load_first_words(const void* address, Size size) {
@@ -105,18 +115,18 @@ ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
 #else
 inline constexpr bool has_quad_dot = false;
 
-/// The first two bytes of each word, and the last two, so that products can be summed in adjacent pairs.
-struct Quads {
-  int8x8_t front;
-  int8x8_t back;
-};
+/// The first two bytes of each word, and then the last two, so that products can be summed in adjacent pairs.
+using Quads = I32;
 
 ULNA_INLINE Quads activation_quads(I32 words) {
-  return {as<int8x8_t>(vmovn_s32(words)), as<int8x8_t>(vshrn_n_s32(words, 16))};
+  const uint8x16_t order{0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+  return as<I32>(vqtbl1q_u8(as<uint8x16_t>(words), order));
 }
 ULNA_INLINE Quads weight_quads(I32 words) { return activation_quads(words); }
 ULNA_INLINE I32 dot(I32 sum, Quads x, Quads weights) {
-  return vpadalq_s16(vpadalq_s16(sum, vmull_s8(x.front, weights.front)), vmull_s8(x.back, weights.back));
+  const auto a = as<int8x16_t>(x);
+  const auto b = as<int8x16_t>(weights);
+  return vpadalq_s16(vpadalq_s16(sum, vmull_s8(vget_low_s8(a), vget_low_s8(b))), vmull_high_s8(a, b));
 }
 #endif
 

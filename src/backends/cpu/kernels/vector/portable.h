@@ -33,6 +33,10 @@ ULNA_INLINE I32 round_to_int(F32 x) {
   return as<I32>(as<U32>(at_least(x, splat(-0x1p22F)) + magic) - as<U32>(magic));
 }
 
+ULNA_INLINE F32 permute(F32 x, I32 sources) {
+  return F32{x[sources[0]], x[sources[1]], x[sources[2]], x[sources[3]]};
+}
+
 /// Of a vector that is not whole, and not empty.
 ULNA_INLINE I32 load_first_words(const void* address, Size size) {
   const auto word = [&](Size offset) { return offset < size ? load<std::int32_t>(at(address, offset)) : 0; };

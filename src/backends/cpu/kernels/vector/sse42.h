@@ -24,6 +24,9 @@ ULNA_INLINE F32 at_least(F32 x, F32 low) { return _mm_max_ps(low, x); }
 ULNA_INLINE F32 at_most(F32 x, F32 high) { return _mm_min_ps(high, x); }
 ULNA_INLINE F32 square_root(F32 x) { return _mm_sqrt_ps(x); }
 ULNA_INLINE I32 round_to_int(F32 x) { return as<I32>(_mm_cvtps_epi32(x)); }
+ULNA_INLINE F32 permute(F32 x, I32 sources) {
+  return as<F32>(_mm_shuffle_epi8(raw(x), raw(sources * 0x04040404 + 0x03020100)));
+}
 
 ULNA_INLINE I16 widen_to_shorts(const void* bytes) {
   return as<I16>(_mm_cvtepu8_epi16(_mm_loadu_si64(bytes)));

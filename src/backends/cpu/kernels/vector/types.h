@@ -5,7 +5,7 @@
 #include "backends/cpu/kernels/table.h"
 
 #define ULNA_INLINE [[gnu::always_inline]] inline
-#define ULNA_UNROLL _Pragma("GCC unroll 36")
+#define ULNA_UNROLL _Pragma("GCC unroll 64")
 
 namespace ulna::cpu::ULNA_ISA {
 
