@@ -10,7 +10,7 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX /tests/fuzz/)
+list(FILTER test_sources EXCLUDE REGEX /tests/fuzz/|/simulated/)
 # TOSA files and OpenCL sources are the same from every machine, so emulating their tests would show nothing.
 if(CMAKE_CROSSCOMPILING)
   list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$|/opencl/)
@@ -38,6 +38,10 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
     add_test(NAME Emulated.${core} COMMAND ulna_tests --gtest_filter=InstructionSets.*${added})
     set_property(TEST Emulated.${core} PROPERTY ENVIRONMENT QEMU_CPU=${core} ULNA_TEST_EXPECTED_ISA=${isa} ULNA_CACHE=off)
   endforeach()
+endif()
+
+if(NOT CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_subdirectory(backends/cpu/simulated)
 endif()
 
 get_property(instruction_sets GLOBAL PROPERTY ULNA_INSTRUCTION_SETS)

@@ -1,5 +1,7 @@
 // Holds every instruction set of the cpu backend against the reference. ULNA_TEST_ROUNDS multiplies the
 // cases.
+#include <dlfcn.h>
+
 #include <atomic>
 #include <cstring>
 
@@ -88,14 +90,8 @@ TEST(RandomNetworks, AgreeOnTheCpuWithTheUnoptimizedReference) {
   for (int seed = 0; seed < rounds_of(300); ++seed) check_random_network(seed, {});
 }
 
-class Differential : public ::testing::TestWithParam<std::size_t> {};
-
-TEST_P(Differential, AgreesWithTheReferenceAndRunsEveryKernel) {
-  const WatchedKernels watched(cpu::available_kernels()[GetParam()]);
-  // The plain loops choose their vectors once in a process, and CTest gives each test its own.
-  setenv("ULNA_CPU_ISA", watched.kernels.isa, 1);
-  cpu::chosen_vector_bits();
-  unsetenv("ULNA_CPU_ISA");
+void check_every_kernel(const cpu::Kernels& kernels) {
+  const WatchedKernels watched(kernels);
   for (const std::span<const Family> families :
        {product_families(), other_families(), schedule_families(), wider_families(), cpu_product_families(),
         cpu_decoder_families(), cpu_other_families()}) {
@@ -104,6 +100,29 @@ TEST_P(Differential, AgreesWithTheReferenceAndRunsEveryKernel) {
     }
   }
   EXPECT_EQ(WatchedKernels::unused(), std::vector<std::string>{});
+}
+
+/// scripts/test names a module from simulated/ for each instruction set that the CPU lacks.
+TEST(Simulated, AgreesWithTheReferenceAndRunsEveryKernel) {
+  const char* path = std::getenv("ULNA_TEST_SIMULATED");
+  if (path == nullptr) GTEST_SKIP() << "no simulated kernels are named";
+  void* module = dlopen(path, RTLD_NOW);
+  ASSERT_NE(module, nullptr) << dlerror();
+  cpu::Kernels kernels{};
+  reinterpret_cast<void (*)(cpu::Kernels*)>(dlsym(module, "ulna_simulated_kernels"))(&kernels);
+  kernels.isa = path;
+  check_every_kernel(kernels);
+}
+
+class Differential : public ::testing::TestWithParam<std::size_t> {};
+
+TEST_P(Differential, AgreesWithTheReferenceAndRunsEveryKernel) {
+  const cpu::Kernels& kernels = cpu::available_kernels()[GetParam()];
+  // The plain loops choose their vectors once in a process, and CTest gives each test its own.
+  setenv("ULNA_CPU_ISA", kernels.isa, 1);
+  cpu::chosen_vector_bits();
+  unsetenv("ULNA_CPU_ISA");
+  check_every_kernel(kernels);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Differential, ::testing::Range<std::size_t>(0, cpu::available_kernels().size()),
