@@ -16,8 +16,10 @@ import ulna
 from bench.engines import PEERS
 from bench.measure import Entry, Method, RowResult
 
-# Below this, a peer's time is mostly the cost of a call, so the row stays out of the summaries.
-LEAST_COUNTED_SECONDS = 0.3e-3
+# Below this, much of a peer's time is the cost of a call, so such rows are summarised apart.
+LEAST_COUNTED_SECONDS = 1e-3
+# So that one operator on which every peer is slow cannot lift a mean.
+GREATEST_COUNTED_RATIO = 2
 
 
 def machine() -> dict[str, Any]:
@@ -45,17 +47,17 @@ class Summary:
 
     @classmethod
     def of(cls, ratios_and_rows: list[tuple[float, str]]) -> Summary:
-        ratios = [ratio for ratio, _ in ratios_and_rows]
+        ratios = [min(ratio, GREATEST_COUNTED_RATIO) for ratio, _ in ratios_and_rows]
         return cls(statistics.geometric_mean(ratios), statistics.median(ratios), *min(ratios_and_rows))
 
 
 def summaries(results: list[RowResult]) -> dict[str, Summary]:
-    groups: dict[str, list[tuple[float, str]]] = {"fp32": [], "quantized": [], "all": []}
+    groups: dict[str, list[tuple[float, str]]] = {"fp32": [], "quantized": [], "small": []}
     for result in results:
-        peer = result.fastest_peer()
-        if peer and peer.seconds >= LEAST_COUNTED_SECONDS:
-            for group in ("quantized" if result.quantized else "fp32", "all"):
-                groups[group] += [(entry.ratio, result.name) for entry in result.of("Ulna") if entry.ratio]
+        if peer := result.fastest_peer():
+            is_small = peer.seconds < LEAST_COUNTED_SECONDS
+            group = "small" if is_small else "quantized" if result.quantized else "fp32"
+            groups[group] += [(entry.ratio, result.name) for entry in result.of("Ulna") if entry.ratio]
     return {group: Summary.of(members) for group, members in groups.items() if members}
 
 
@@ -97,7 +99,10 @@ class Table:
 
     def finish(self, results: list[RowResult]) -> None:
         if groups := summaries(results):
-            print(f"\nSpeed-ups over rows of {1e3 * LEAST_COUNTED_SECONDS} ms or more")
+            print(
+                f"\nSpeed-ups, each counted as at most {GREATEST_COUNTED_RATIO}x. "
+                f"Small models take the peer under {1e3 * LEAST_COUNTED_SECONDS:g} ms."
+            )
         for group, summary in groups.items():
             print(
                 f"  {group:<10} geometric mean {summary.geometric_mean:.2f}x, median {summary.median:.2f}x, "

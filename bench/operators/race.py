@@ -15,7 +15,7 @@ from bench.engines import Ulna
 from bench.operators.case import Case
 from bench.operators.coverage import CASES
 from bench.oracle import first_outputs
-from bench.report import Summary, machine, print_machine
+from bench.report import GREATEST_COUNTED_RATIO, Summary, machine, print_machine
 
 ROUND_SECONDS = 0.006
 LEAST_RATIO = 0.8
@@ -69,7 +69,8 @@ def print_summary(outcomes: list[Outcome], width: int) -> None:
         timed = sum(not outcome.fault for outcome in outcomes)
         print(
             f"\nOver the {timed} of {len(outcomes)} cases that were timed: "
-            f"geometric mean {summary.geometric_mean:.2f}x, median {summary.median:.2f}x"
+            f"geometric mean {summary.geometric_mean:.2f}x, median {summary.median:.2f}x, "
+            f"with each counted as at most {GREATEST_COUNTED_RATIO}x"
         )
     slow = [outcome for outcome in outcomes if outcome.ratio and outcome.ratio < LEAST_RATIO]
     print(f"\nBelow {LEAST_RATIO}x: {len(slow)}")

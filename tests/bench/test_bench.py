@@ -65,7 +65,7 @@ def test_a_fault_shared_with_the_reference_does_not_pass_as_rounding():
     assert "off by 1" in oracle.disagreement([np.array([1.0])])
 
 
-def test_summaries_leave_out_tiny_models():
+def test_summaries_cap_each_ratio_and_keep_small_models_apart():
     def row(name, quantized, peer_seconds, ratio):
         return RowResult(name, quantized, [Entry("Ulna", "", ratio=ratio), Entry("LiteRT", "", peer_seconds)])
 
@@ -76,9 +76,9 @@ def test_summaries_leave_out_tiny_models():
         row("d", True, 1e-5, 0.1),
     ]
     assert summaries(rows) == {
-        "fp32": Summary(pytest.approx(2), 2.5, 1, "b"),
-        "quantized": Summary(pytest.approx(128), 128, 128, "c"),
-        "all": Summary(pytest.approx(8), 4, 1, "b"),
+        "fp32": Summary(pytest.approx(2**0.5), 1.5, 1, "b"),
+        "quantized": Summary(pytest.approx(2), 2, 128, "c"),
+        "small": Summary(pytest.approx(0.1), 0.1, 0.1, "d"),
     }
 
 
