@@ -1,7 +1,9 @@
 #include "pictures/picture.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "terminal.h"
@@ -12,36 +14,56 @@ namespace {
 
 constexpr int weight_bits = 22;
 
+/// The run of old pixels that makes up a new one, and their weights. Fixed point settles ties in the same way
+/// on every machine.
+struct Taps {
+  std::int64_t first = 0;
+  std::vector<std::int32_t> factors;
+};
+
+Taps taps_for(std::int64_t place, std::int64_t old_size, std::int64_t new_size) {
+  const double scale = static_cast<double>(old_size) / static_cast<double>(new_size);
+  const double reach = std::max(scale, 1.0);
+  const double centre = (static_cast<double>(place) + 0.5) * scale;
+  Taps taps{std::max<std::int64_t>(std::llround(centre - reach), 0), {}};
+  const std::int64_t last = std::min<std::int64_t>(std::llround(centre + reach), old_size);
+  std::vector<double> weights;
+  double total = 0;
+  for (std::int64_t tap = taps.first; tap < last; ++tap)
+    total +=
+        weights.emplace_back(std::max(0.0, 1 - std::abs(static_cast<double>(tap) + 0.5 - centre) / reach));
+  taps.factors.reserve(weights.size());
+  for (const double weight : weights)
+    taps.factors.push_back(static_cast<std::int32_t>(std::lround(std::ldexp(weight / total, weight_bits))));
+  return taps;
+}
+
+template <int Channels>
+void blend(const std::uint8_t* from, std::span<const std::int32_t> factors, std::uint8_t* to) {
+  std::array<std::int64_t, Channels> sums{};
+  sums.fill(1 << (weight_bits - 1));
+  for (const std::int64_t factor : factors) {
+    for (std::int64_t& sum : sums) sum += factor * *from++;
+  }
+  for (const std::int64_t sum : sums)
+    *to++ = static_cast<std::uint8_t>(std::min<std::int64_t>(sum >> weight_bits, 255));
+}
+
 /// Resizes the rows, and gives them as columns, so that doing it twice resizes the picture.
 Picture resize_rows_and_transpose(const Picture& source, std::int64_t width) {
-  const std::int64_t channels = source.channels();
-  Picture target(source.height(), width, channels);
-  const double scale = static_cast<double>(source.width()) / static_cast<double>(width);
-  const double reach = std::max(scale, 1.0);
-  std::uint8_t* sample = target.pixel(0, 0);
-  for (std::int64_t x = 0; x < width; ++x) {
-    const double centre = (static_cast<double>(x) + 0.5) * scale;
-    const std::int64_t first = std::max<std::int64_t>(std::llround(centre - reach), 0);
-    const std::int64_t last = std::min<std::int64_t>(std::llround(centre + reach), source.width());
-    std::vector<double> weights;
-    double total = 0;
-    for (std::int64_t tap = first; tap < last; ++tap) {
-      total +=
-          weights.emplace_back(std::max(0.0, 1 - std::abs(static_cast<double>(tap) + 0.5 - centre) / reach));
-    }
-    // Fixed point settles ties in the same way on every machine.
-    std::vector<std::int32_t> factors;
-    factors.reserve(weights.size());
-    for (const double weight : weights)
-      factors.push_back(static_cast<std::int32_t>(std::lround(std::ldexp(weight / total, weight_bits))));
+  Picture target(source.height(), width, source.channels());
+  const auto blend_pixel = source.channels() == 1 ? blend<1> : source.channels() == 3 ? blend<3> : blend<4>;
+  // Within a strip of columns, both the reads and the writes stay in the cache.
+  constexpr std::int64_t strip = 64;
+  std::vector<Taps> columns;
+  for (std::int64_t start = 0; start < width; start += strip) {
+    columns.clear();
+    for (std::int64_t x = start; x < std::min(start + strip, width); ++x)
+      columns.push_back(taps_for(x, source.width(), width));
     for (std::int64_t y = 0; y < source.height(); ++y) {
-      for (std::int64_t channel = 0; channel < channels; ++channel) {
-        const std::uint8_t* row = source.pixel(0, y) + channel;
-        std::int64_t sum = 1 << (weight_bits - 1);
-        for (std::int64_t tap = first; tap < last; ++tap)
-          sum += std::int64_t{factors[tap - first]} * row[tap * channels];
-        *sample++ = static_cast<std::uint8_t>(std::min<std::int64_t>(sum >> weight_bits, 255));
-      }
+      std::int64_t x = start;
+      for (const Taps& taps : columns)
+        blend_pixel(source.pixel(taps.first, y), taps.factors, target.pixel(y, x++));
     }
   }
   return target;
