@@ -1,6 +1,10 @@
 #include "ulna/unstable/report.h"
 
 #include "graph/internals.h"
+#include "ops/convert.h"
+#include "ops/detection.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
 #include "passes/expose.h"
 #include "runtime/session_impl.h"
 
@@ -83,7 +87,50 @@ class Recorder final : public runtime::Tracer {
   std::map<std::pair<const runtime::Part*, std::size_t>, std::size_t> rows_of_steps_;
 };
 
+const ir::Node* maker_of(const ir::Graph& graph, ir::ValueId value) {
+  const ir::NodeId producer = graph.value(value).producer;
+  return producer == ir::none ? nullptr : &graph.nodes()[producer];
+}
+
+/// The value as it was before the nodes that only change its shape or the way it is stored.
+ir::ValueId before_repacking(const ir::Graph& graph, ir::ValueId value) {
+  while (const ir::Node* node = maker_of(graph, value)) {
+    const ir::Op& op = node->op;
+    if (!op.is<ops::Reshape>() && !op.is<ops::Squeeze>() && !op.is<ops::Unsqueeze>() &&
+        !op.is<ops::Recode>() && !op.is<ops::Cast>())
+      break;
+    value = node->inputs[0];
+  }
+  return value;
+}
+
 }  // namespace
+
+OutputRoles output_roles(const Graph& model) {
+  const ir::Graph& graph = Internals::graph(model);
+  std::vector<ir::ValueId> sources(graph.outputs().size() - graph.state.size());
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    sources[i] = before_repacking(graph, graph.outputs()[i].value);
+  const auto place_of = [&](ir::ValueId value) {
+    return static_cast<std::size_t>(std::ranges::find(sources, value) - sources.begin());
+  };
+  OutputRoles roles;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const ir::Node* node = maker_of(graph, sources[i]);
+    if (node == nullptr) continue;
+    if (node->op.is<ops::Softmax>()) roles.softmaxes.push_back(i);
+    const auto* process = node->op.as<ops::DetectionPostProcess>();
+    if (process == nullptr || roles.detector) continue;
+    DetectorOutputs found{place_of(node->outputs[0]), place_of(node->outputs[1]), place_of(node->outputs[2]),
+                          static_cast<std::size_t>(process->classes)};
+    if (std::max({found.boxes, found.classes, found.scores}) == sources.size()) continue;
+    for (std::size_t j = 0; j < sources.size(); ++j) {
+      if (maker_of(graph, sources[j]) == node) found.all.push_back(j);
+    }
+    roles.detector = std::move(found);
+  }
+  return roles;
+}
 
 std::vector<NodeReport> nodes(const Graph& model) {
   const ir::Graph& graph = Internals::graph(model);

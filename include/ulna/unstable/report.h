@@ -26,6 +26,25 @@ struct NodeReport {
 
 std::vector<NodeReport> nodes(const Graph& graph);
 
+/// The outputs that a detection post-process makes, by their places among the model's.
+struct DetectorOutputs {
+  std::size_t boxes = 0;
+  std::size_t classes = 0;
+  std::size_t scores = 0;
+  /// The background is not counted.
+  std::size_t class_count = 0;
+  /// Those three, and the count if it is an output.
+  std::vector<std::size_t> all = {};
+};
+
+/// What a model's last operators tell about its outputs.
+struct OutputRoles {
+  std::vector<std::size_t> softmaxes;
+  std::optional<DetectorOutputs> detector;
+};
+
+OutputRoles output_roles(const Graph& graph);
+
 /// For each format, the operators that Ulna reads.
 std::map<std::string, std::vector<std::string>> readable_operators();
 
