@@ -41,6 +41,7 @@ struct Arguments {
   int top = 0;
   int runs = 0;
   bool json = false;
+  bool all = false;
   bool plan = false;
   bool limits = false;
   bool on_device = false;

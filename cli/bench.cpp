@@ -45,7 +45,7 @@ BenchResult bench(const Arguments& arguments) {
   Session session(graph, arguments.session);
   result.load_seconds = loading.seconds();
 
-  std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
+  std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Purpose::timing);
   std::vector<Tensor> outputs;
   const auto timed_run = [&] {
     // The same inputs would not suit a cache that has grown.

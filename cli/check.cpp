@@ -66,7 +66,7 @@ std::vector<Port> fed_inputs(const Graph& graph, const Options& options) {
 CheckResult check(const Arguments& arguments) {
   const Graph graph = load_for_inputs(arguments);
   return unstable::check(graph, arguments.session,
-                         gather_inputs(fed_inputs(graph, arguments.session), arguments, Missing::make_random),
+                         gather_inputs(fed_inputs(graph, arguments.session), arguments, Purpose::looking),
                          arguments.tolerance);
 }
 

@@ -18,15 +18,34 @@ struct OutputResult {
   std::string name;
   Tensor tensor;
   /// The highest scores, if the output is a list of scores and a ranking was asked for.
-  std::vector<Score> top;
+  std::vector<Score> top = {};
+  /// Whether `top` or the detections say all that a reader wants of the values.
+  bool is_summed_up = false;
   /// What each element stands for, if the model's metadata names them.
-  std::vector<std::string> labels;
+  std::vector<std::string> labels = {};
   /// Where the tensor was written, if anywhere.
-  std::filesystem::path file;
+  std::filesystem::path file = {};
 };
 
+struct Detection {
+  Score score;
+  /// As the model gives them, which is in shares of the picture's height and width.
+  double top = 0;
+  double left = 0;
+  double bottom = 0;
+  double right = 0;
+};
+
+/// What came of one run.
 struct RunResult {
-  std::vector<OutputResult> outputs;
+  /// Empty if the run has several files, and none of them stands out.
+  std::string file;
+  bool is_one_of_many = false;
+  /// Why there are no outputs, or empty.
+  std::string error = {};
+  std::vector<OutputResult> outputs = {};
+  /// Best first, if the model ends in a detection post-process.
+  std::optional<std::vector<Detection>> detections = {};
 };
 
 struct BenchResult {
@@ -49,6 +68,8 @@ struct InspectResult {
   std::vector<Port> outputs;
   std::map<std::string, int> operators;
   std::optional<unstable::PlanReport> plan;
+  /// For each port by its name, what the file calls its open dimensions. Other dimensions have empty names.
+  std::map<std::string, std::vector<std::string>> dimension_names = {};
 };
 
 struct ProfileResult {
@@ -56,6 +77,8 @@ struct ProfileResult {
   unstable::PlanReport plan;
   int threads = 0;
   unstable::MachineLimits limits;
+  /// Whether the text has every step and kernel, or only the slowest.
+  bool lists_all = false;
 
   /// The step's speed, as a share of what the threads could do if only that limit held them back. Not
   /// known for other backends than those on the host's cores.
@@ -76,7 +99,8 @@ struct DevicesResult {
   std::optional<unstable::MachineLimits> limits;
 };
 
-RunResult run(const Arguments& arguments);
+/// Prints each result as it comes. False if a file among many failed.
+bool run(const Arguments& arguments);
 BenchResult bench(const Arguments& arguments);
 InspectResult inspect(const Arguments& arguments);
 ProfileResult profile(const Arguments& arguments);

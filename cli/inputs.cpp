@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
-#include <functional>
 #include <random>
 
+#include "input_files.h"
 #include "metadata.h"
 #include "picture_input.h"
 #include "pictures/decode.h"
@@ -25,15 +24,6 @@ namespace {
 
 constexpr std::int64_t max_random_elements = std::int64_t{1} << 30;
 
-std::string describe(std::span<const Port> ports) {
-  std::vector<std::string> parts;
-  for (const Port& port : ports) {
-    parts.push_back(
-        fmt::format("'{}' {}{}", port.name, to_string(port.type.dtype), to_string(port.type.shape)));
-  }
-  return parts.empty() ? "no inputs" : fmt::format("{}", fmt::join(parts, ", "));
-}
-
 bool fits(const Shape& shape, const Shape& pattern) {
   const auto agree = [](std::int64_t dim, std::int64_t wanted) { return wanted == any || dim == wanted; };
   return !pattern.has_rank() || std::ranges::equal(shape, pattern, agree);
@@ -44,7 +34,7 @@ std::vector<Port> with_given_shapes(std::span<const Port> ports, const std::map<
   for (const auto& [name, shape] : shapes) {
     const auto port = std::ranges::find(settled, name, &Port::name);
     if (port == settled.end())
-      fail("--shape: there is no input '{}'; the model takes {}", name, describe(ports));
+      fail("--shape: there is no input '{}'; the model takes {}", name, input_list(ports));
     if (!fits(shape, port->type.shape)) {
       fail("--shape: input '{}' has shape {}, so it cannot be {}", name, to_string(port->type.shape),
            to_string(shape));
@@ -76,7 +66,6 @@ TensorType type_holding(const Port& port, std::int64_t count) {
     fail("it holds {} values, but input '{}' has shape {}, which takes {}{}", count, port.name,
          to_string(pattern), pattern.is_static() ? "" : "a multiple of ", fixed);
   }
-  if (!pattern.is_static()) note("input '{}': {} values as {}", port.name, count, to_string(type.shape));
   return type;
 }
 
@@ -132,19 +121,46 @@ Tensor from_other(std::string_view content, const std::string& ending, const Por
   }
 }
 
-Tensor read_input(const std::filesystem::path& path, const Port& port,
-                  const std::function<Tensor(std::string_view)>& from_picture) {
-  const std::string content = tools::read_file(path);
-  std::string ending = path.extension().string();
-  for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  try {
-    if (content.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer; run 'git lfs pull'");
-    if (unstable::is_npy(content)) return from_npy(content, port);
-    if (ending == ".bin" || ending == ".raw") return from_raw(content, port);
-    if (content.empty()) fail("the file is empty");
-    return is_picture(content) ? from_picture(content) : from_other(content, ending, port);
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", path.string(), error.what()));
+bool is_raw(std::string_view ending) { return ending == ".bin" || ending == ".raw"; }
+
+/// Tells how a flat list of values settled the input's open dimensions.
+void note_shape(const Port& port, const Shape& shape, bool is_one_of_many) {
+  if (port.type.shape.is_static()) return;
+  if (is_one_of_many) {
+    note_once("input '{}': each file's length settles the last open dimension of {}", port.name,
+              to_string(port.type.shape));
+  } else {
+    note("input '{}': {} values as {}", port.name, shape.elements(), to_string(shape));
+  }
+}
+
+/// The shape with a usual size for a picture, if it is that of a picture whose size is open. An open height
+/// alone does not count where channels come first, since that is also the shape of an attention cache.
+std::optional<Shape> example_picture_shape(Shape shape) {
+  if (!shape.has_rank() || shape.rank() < 3 || shape.rank() > 4) return std::nullopt;
+  const auto is_channels = [&](std::int64_t dim) {
+    return dim == 3 || (shape.rank() == 4 && (dim == 1 || dim == 4));
+  };
+  const int open_sides = static_cast<int>(shape[-3] == any) + static_cast<int>(shape[-2] == any);
+  const bool is_last = is_channels(shape[-1]) && open_sides >= (shape.rank() == 4 ? 1 : 2);
+  const bool is_first = shape[-1] == any && (shape.rank() == 4 ? is_channels(shape[-3]) || open_sides == 2
+                                                               : is_channels(shape[-3]) && open_sides == 1);
+  if (!is_last && !is_first) return std::nullopt;
+  if (is_first && shape[-3] == any) shape[-3] = 3;
+  constexpr std::int64_t usual_side = 224;
+  for (int axis = -3; axis < 0; ++axis) {
+    if (shape[axis] == any) shape[axis] = usual_side;
+  }
+  return with_open_dimensions_of_one(shape);
+}
+
+void require_picture_size(const Port& port) {
+  if (const std::optional<Shape> example = example_picture_shape(port.type.shape)) {
+    fail(
+        "input '{}' is {}, so the time depends on the picture's size; give a picture, or a size as in "
+        "--shape {}",
+        port.name, to_string(port.type.shape),
+        shell_word(fmt::format("{}={}", port.name, fmt::join(*example, "x"))));
   }
 }
 
@@ -191,57 +207,64 @@ Graph load_for_inputs(const Arguments& arguments) {
   return options.overridden.empty() ? graph : load(arguments.model, options);
 }
 
-std::vector<std::optional<std::string>> assign_files(std::span<const Port> ports,
-                                                     std::span<const std::string> words) {
-  std::vector<std::optional<std::string>> files(ports.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& word : words) {
-    const auto port =
-        std::ranges::find_if(ports, [&](const Port& p) { return word.starts_with(p.name + '='); });
-    if (port != ports.end()) {
-      std::optional<std::string>& file = files[static_cast<std::size_t>(port - ports.begin())];
-      if (file) fail("input '{}' is given twice", port->name);
-      file = word.substr(port->name.size() + 1);
-    } else if (word.find('=') != std::string::npos && !std::filesystem::exists(word)) {
-      fail("'{}' is not a file, and there is no input '{}'; the model takes {}", word,
-           word.substr(0, word.find('=')), describe(ports));
-    } else {
-      unnamed.push_back(word);
+InputReader::InputReader(std::span<const Port> ports, const Arguments& arguments,
+                         std::optional<unstable::Metadata> metadata)
+    : ports_(with_given_shapes(ports, arguments.shapes)),
+      arguments_(arguments),
+      metadata_(std::move(metadata)) {}
+
+Tensor InputReader::read(std::size_t input, const std::filesystem::path& path, bool is_one_of_many) {
+  const Port& port = ports_[input];
+  const std::string ending = tools::lower_case(path.extension().string());
+  // A video among the photos is refused without being read whole.
+  const std::string content = tools::read_file(path, [&](std::string_view start) {
+    return is_raw(ending) || unstable::is_npy(start) || is_picture(start) ||
+           start.find('\0') == std::string_view::npos;
+  });
+  try {
+    if (content.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer; run 'git lfs pull'");
+    if (unstable::is_npy(content)) return from_npy(content, port);
+    if (!is_raw(ending)) {
+      if (content.empty()) fail("the file is empty");
+      if (is_picture(content))
+        return picture_tensor(content, port, picture_metadata(input), arguments_.picture, is_one_of_many);
     }
+    Tensor tensor = is_raw(ending) ? from_raw(content, port) : from_other(content, ending, port);
+    note_shape(port, tensor.shape(), is_one_of_many);
+    return tensor;
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("{}: {}", path.string(), error.what()));
   }
-  for (const std::string& word : unnamed) {
-    const auto gap = std::ranges::find_if(files, [](const auto& file) { return !file; });
-    if (gap == files.end())
-      fail("{} inputs were given, but the model takes {}", words.size(), describe(ports));
-    *gap = word;
-  }
-  return files;
 }
 
-std::vector<Tensor> gather_inputs(std::span<const Port> ports, const Arguments& arguments, Missing missing,
-                                  std::optional<unstable::Metadata> metadata) {
-  const std::vector<Port> settled = with_given_shapes(ports, arguments.shapes);
-  const auto files = assign_files(settled, arguments.inputs);
+unstable::PortMetadata InputReader::picture_metadata(std::size_t input) {
+  const std::scoped_lock lock(mutex_);
+  has_read_picture_ = true;
+  if (!metadata_) metadata_ = metadata_of(arguments_);
+  return input < metadata_->inputs.size() ? metadata_->inputs[input] : unstable::PortMetadata();
+}
+
+void InputReader::note_unused_flags() {
+  const std::scoped_lock lock(mutex_);
+  if (!has_read_picture_ && arguments_.picture != PictureOptions())
+    note("--mean, --std and --bgr had no effect: no input is a picture");
+}
+
+std::vector<Tensor> gather_inputs(std::span<const Port> ports, const Arguments& arguments, Purpose purpose) {
+  InputReader reader(ports, arguments);
+  const InputFiles files = assign_files(ports, arguments.inputs);
+  if (files.is_many) {
+    fail("only 'run' takes a folder, or many files for one input; the model takes {}", input_list(ports));
+  }
   std::mt19937 generator(0);  // Runs should be repeatable.
   std::vector<Tensor> tensors;
-  bool has_picture = false;
-  for (std::size_t i = 0; i < settled.size(); ++i) {
-    const auto from_picture = [&](std::string_view content) {
-      has_picture = true;
-      if (!metadata) metadata = metadata_of(arguments);
-      const auto stated = i < metadata->inputs.size() ? metadata->inputs[i] : unstable::PortMetadata();
-      return picture_tensor(content, settled[i], stated, arguments.picture);
-    };
-    if (const auto& file = files[i]) {
-      tensors.push_back(read_input(*file, settled[i], from_picture));
-    } else if (missing == Missing::make_random) {
-      tensors.push_back(random_input(settled[i], generator));
-    } else {
-      fail("no file is given for input '{}'; the model takes {}", settled[i].name, describe(settled));
-    }
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const Port& port = reader.ports()[i];
+    const std::vector<std::string>& paths = files.paths[i];
+    if (paths.empty() && purpose == Purpose::timing) require_picture_size(port);
+    tensors.push_back(paths.empty() ? random_input(port, generator) : reader.read(i, paths.front()));
   }
-  if (!has_picture && arguments.picture != PictureOptions())
-    note("--mean, --std and --bgr had no effect: no input is a picture");
+  reader.note_unused_flags();
   return tensors;
 }
 

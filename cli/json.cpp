@@ -1,5 +1,5 @@
 // Every command's --json. nlohmann-json is slow to compile, so it stays in this file.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -86,6 +86,15 @@ Json describe(const Score& score) {
   return {{"index", score.index}, {"label", score.label}, {"score", score.value}};
 }
 
+Json describe(const Detection& detection) {
+  Json json = describe(detection.score);
+  json["box"] = {{"top", detection.top},
+                 {"left", detection.left},
+                 {"bottom", detection.bottom},
+                 {"right", detection.right}};
+  return json;
+}
+
 template <typename T>
 Json describe(const std::vector<T>& items) {
   Json json = Json::array();
@@ -122,9 +131,15 @@ Json values_of(const Tensor& tensor) {
   return unstable::real_values(tensor);
 }
 
-}  // namespace
+/// JSON cannot hold a name that is not UTF-8, so the bytes of such a name stand beside it.
+void add_file(Json& json, const std::string& path) {
+  json["file"] = path;
+  if (Json::parse(to_text(path, -1)) != path)
+    json["file_hex"] =
+        fmt::format("{:02x}", fmt::join(std::vector<unsigned char>(path.begin(), path.end()), ""));
+}
 
-void print_json(const RunResult& result) {
+Json describe_outputs(const RunResult& result) {
   Json outputs = Json::array();
   for (const OutputResult& output : result.outputs) {
     Json json = describe(Port{output.name, output.tensor.type()});
@@ -133,11 +148,38 @@ void print_json(const RunResult& result) {
     if (output.file.empty()) {
       json["values"] = values_of(output.tensor);
     } else {
-      json["file"] = output.file.string();
+      add_file(json, output.file.string());
     }
     outputs.push_back(std::move(json));
   }
-  print({{"outputs", std::move(outputs)}});
+  return outputs;
+}
+
+Json describe_ports(std::span<const Port> ports, const InspectResult& result) {
+  Json list = Json::array();
+  for (const Port& port : ports) {
+    Json json = describe(port);
+    if (const auto names = result.dimension_names.find(port.name); names != result.dimension_names.end()) {
+      for (const std::string& name : names->second)
+        json["dimension_names"].push_back(name.empty() ? Json() : Json(name));
+    }
+    list.push_back(std::move(json));
+  }
+  return list;
+}
+
+}  // namespace
+
+void print_json(const RunResult& result) {
+  Json json = Json::object();
+  if (!result.file.empty()) add_file(json, result.file);
+  if (result.detections) json["detections"] = describe(*result.detections);
+  if (result.error.empty()) {
+    json["outputs"] = describe_outputs(result);
+  } else {
+    json["error"] = result.error;
+  }
+  fmt::print("{}\n", to_text(json, -1));
 }
 
 void print_json(const BenchResult& result) {
@@ -154,8 +196,8 @@ void print_json(const BenchResult& result) {
 }
 
 void print_json(const InspectResult& result) {
-  Json json = {{"inputs", describe(result.inputs)},
-               {"outputs", describe(result.outputs)},
+  Json json = {{"inputs", describe_ports(result.inputs, result)},
+               {"outputs", describe_ports(result.outputs, result)},
                {"operators", result.operators}};
   if (result.plan) json["plan"] = describe(*result.plan);
   print(json);

@@ -144,52 +144,68 @@ void add_input_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("--bgr", arguments.picture.bgr, "Give a picture's channels as blue, green, red");
 }
 
-template <typename Result>
-CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name,
-                      Result (*action)(const Arguments&), const std::string& description,
-                      std::initializer_list<std::string_view> examples) {
+/// A command's work, which gives the exit status.
+using Action = int (*)(const Arguments&);
+
+template <auto Command>
+int print_result(const Arguments& arguments) {
+  const auto result = Command(arguments);
+  arguments.json ? print_json(result) : print_text(result);
+  if constexpr (std::is_same_v<decltype(result), const CheckResult>) {
+    if (!result.passed) return result.is_vacuous ? exit_failed : exit_differs;
+  }
+  return 0;
+}
+
+int run_files(const Arguments& arguments) { return run(arguments) ? 0 : exit_failed; }
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name, Action action,
+                      const std::string& description, std::initializer_list<std::string_view> examples) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.footer(fmt::format("Examples:\n  {}", fmt::join(examples, "\n  ")));
   command.add_flag("--json", arguments.json, "Print JSON");
   command.callback([&arguments, action] {
     arguments.session.plugins = arguments.load.plugins;
-    arguments.session.opencl.on_progress = [](int done, int total) { show_progress("Tuning", done, total); };
+    arguments.session.opencl.on_progress = [](int done, int total) {
+      if (!show_progress("Tuning", done, total) && done == 0) note("Tuning {} kernels", total);
+    };
     arguments.session.log = [&arguments](Severity severity, std::string_view message) {
       // That the reference stands in for cpu is no news.
       const bool is_usual = arguments.session.backends == Options().backends &&
                             message.find("fall back") != std::string_view::npos;
-      if (arguments.verbose || (severity == Severity::warning && !is_usual)) note("{}", message);
+      if (arguments.verbose || (severity == Severity::warning && !is_usual))
+        print_note(message, arguments.verbose ? Repeat::always : Repeat::never);
     };
-    const Result result = action(arguments);
-    arguments.json ? print_json(result) : print_text(result);
-    if constexpr (std::is_same_v<Result, CheckResult>) {
-      if (!result.passed) throw CLI::RuntimeError(result.is_vacuous ? exit_failed : exit_differs);
-    }
+    if (const int status = action(arguments); status != 0) throw CLI::RuntimeError(status);
   });
   return command;
 }
 
 void add_commands(CLI::App& app, Arguments& arguments) {
-  CLI::App& running = add_command(app, arguments, "run", run, "Run a model on files",
-                                  {"ulna run mobilenet.tflite cat.png --labels labels.txt",
-                                   "ulna run resnet.onnx cat.jpg --mean 0 --std 255 --top 3",
-                                   "ulna run bert.onnx input_ids=ids.npy mask=mask.npy --output-dir out"});
+  CLI::App& running = add_command(
+      app, arguments, "run", run_files, "Run a model on files, or on each file of a folder",
+      {"ulna run mobilenet.tflite cat.png --labels labels.txt", "ulna run detector.tflite photos/ --json",
+       "ulna run resnet.onnx cat.jpg --mean 0 --std 255 --top 3",
+       "ulna run bert.onnx input_ids=ids.npy mask=mask.npy --output-dir out"});
   add_model_options(running, arguments);
   add_input_options(running, arguments);
-  running.add_option("--output-dir", arguments.output_dir, "Write output_0.npy, output_1.npy, ... here")
+  running
+      .add_option("--output-dir", arguments.output_dir,
+                  "Write output_0.npy, ... here, or in a folder for each of many files")
       ->type_name("DIR");
   running.add_option("--labels", arguments.labels, "Class names, one to a line (default: the model's own)")
       ->type_name("FILE");
-  running.add_option("--top", arguments.top, "Show the K highest scores (default 5 with labels)")
+  running.add_option("--top", arguments.top, "Show the K highest scores (default 5) or boxes (default all)")
       ->check(at_least(1))
       ->type_name("K");
 
   CLI::App& benching = add_command(
-      app, arguments, "bench", bench, "Measure load time, latency and peak memory",
+      app, arguments, "bench", print_result<bench>, "Measure load time, latency and peak memory",
       {"ulna bench mobilenet.tflite --threads 1", "ulna bench bert.onnx --shape ids=1x128 --json"});
-  CLI::App& profiling = add_command(
-      app, arguments, "profile", profile, "Time each step, and hold it against the machine's limits",
-      {"ulna profile mobilenet.tflite --threads 1", "ulna profile yolo.onnx street.jpg --json"});
+  CLI::App& profiling =
+      add_command(app, arguments, "profile", print_result<profile>,
+                  "Time each step, and hold it against the machine's limits",
+                  {"ulna profile mobilenet.tflite --threads 1", "ulna profile yolo.onnx street.jpg --json"});
   for (CLI::App* command : {&benching, &profiling}) {
     add_model_options(*command, arguments);
     add_input_options(*command, arguments);
@@ -199,12 +215,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   }
 
   benching.add_flag("--on-device", arguments.on_device, "Keep the inputs and outputs on the OpenCL device");
+  profiling.add_flag("--all", arguments.all, "List every step in its order, not just the slowest");
   profiling.add_option("--trace", arguments.trace, "Write a Chrome trace, which Perfetto opens")
       ->type_name("FILE");
   profiling.add_option("--html", arguments.html, "Write a page with charts and a table")->type_name("FILE");
 
   CLI::App& checking = add_command(
-      app, arguments, "check", check, "Hold the fast path against the reference, step by step",
+      app, arguments, "check", print_result<check>, "Hold the fast path against the reference, step by step",
       {"ulna check mobilenet.tflite cat.png", "ulna check yolo.onnx --backend opencl --precision fp16"});
   add_model_options(checking, arguments);
   add_input_options(checking, arguments);
@@ -214,25 +231,38 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->check(CLI::NonNegativeNumber.description(""))
       ->type_name("T");
 
-  CLI::App& inspecting =
-      add_command(app, arguments, "inspect", inspect, "Show a model's inputs, outputs and operators",
-                  {"ulna inspect mobilenet.tflite", "ulna inspect bert.onnx --plan --shape ids=1x128"});
+  CLI::App& inspecting = add_command(
+      app, arguments, "inspect", print_result<inspect>, "Show a model's inputs, outputs and operators",
+      {"ulna inspect mobilenet.tflite", "ulna inspect bert.onnx --plan --shape ids=1x128"});
   add_model_options(inspecting, arguments);
   inspecting.add_flag("--plan", arguments.plan, "Also show what runs where and why, and the memory needed");
   inspecting.add_option("--dot", arguments.dot, "Draw the graph and its steps, for Graphviz")
       ->type_name("FILE");
 
-  CLI::App& converting = add_command(app, arguments, "convert", convert, "Write a model in another format",
-                                     {"ulna convert mobilenet.tflite mobilenet.tosa",
-                                      "ulna convert yunet.onnx y.tosa --shape input=1x3x64x64"});
+  CLI::App& converting =
+      add_command(app, arguments, "convert", print_result<convert>, "Write a model in another format",
+                  {"ulna convert mobilenet.tflite mobilenet.tosa",
+                   "ulna convert yunet.onnx y.tosa --shape input=1x3x64x64"});
   add_load_options(converting, arguments);
   converting.add_option("OUT", arguments.converted, "The file to write, whose ending names the format")
       ->required()
       ->type_name("");
 
-  add_command(app, arguments, "devices", devices, "List backends, instruction sets and GPUs",
+  add_command(app, arguments, "devices", print_result<devices>, "List backends, instruction sets and GPUs",
               {"ulna devices", "ULNA_CPU_ISA=avx2 ulna devices --limits"})
       .add_flag("--limits", arguments.limits, "Also measure a core's arithmetic and bandwidth limits");
+}
+
+/// Complains unless `word` is a command or a flag.
+bool is_known(CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (word.starts_with('-') || std::ranges::count(names, word) != 0) return true;
+  note("ulna: unknown command '{}'; the commands are {}", word, fmt::join(names, ", "));
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(word, ignored))
+    note("To run that model: ulna run {}", shell_word(word));
+  return false;
 }
 
 int dispatch(int argc, char** argv) {
@@ -247,6 +277,7 @@ int dispatch(int argc, char** argv) {
       "  ulna bench mobilenet.tflite --threads 1\n"
       "  ulna run --help");
   add_commands(app, arguments);
+  if (argc > 1 && !is_known(app, argv[1])) return exit_wrong_usage;
   try {
     app.parse(argc, argv);
   } catch (const CLI::RuntimeError& error) {
@@ -261,7 +292,7 @@ int dispatch(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return exit_wrong_usage;
   }
-  if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+  flush_results();
   return 0;
 }
 
@@ -272,8 +303,10 @@ int main(int argc, char** argv) {
   try {
     return ulna::cli::dispatch(argc, argv);
   } catch (const std::bad_alloc&) {
+    ulna::cli::hide_progress();
     std::fputs("ulna: out of memory\n", stderr);
   } catch (const std::exception& error) {
+    ulna::cli::hide_progress();
     std::fprintf(stderr, "ulna: %s\n", ulna::cli::printable_lines(error.what()).c_str());
   }
   return ulna::cli::exit_failed;

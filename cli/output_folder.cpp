@@ -59,7 +59,32 @@ void remove_stale_outputs(const fs::path& folder, std::size_t count, std::span<c
     note("{} also holds {}, which this run did not write", folder.string(), fmt::join(kept, ", "));
 }
 
+bool is_within(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
+/// Links and dots are resolved, so two files never share both this and their name.
+fs::path real_folder_of(const fs::path& file) {
+  std::error_code error;
+  const fs::path folder = fs::canonical(fs::absolute(file, error).parent_path(), error);
+  return error ? fs::path() : folder;
+}
+
 }  // namespace
+
+FolderNames::FolderNames(std::span<const std::string> files) {
+  for (const std::string& file : files) {
+    const fs::path folder = real_folder_of(file);
+    if (root_.empty()) root_ = folder;
+    while (!folder.empty() && !is_within(folder, root_)) root_ = root_.parent_path();
+  }
+}
+
+fs::path FolderNames::of(const fs::path& file) const {
+  const fs::path folder = real_folder_of(file);
+  if (root_.empty() || !is_within(folder, root_)) fail("{} was moved during the run", file.string());
+  return (folder / file.filename()).lexically_relative(root_);
+}
 
 std::vector<fs::path> write_outputs(const fs::path& folder, std::span<const Tensor> outputs,
                                     std::span<const fs::path> inputs) {

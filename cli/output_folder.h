@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "ulna/tensor.h"
@@ -13,5 +14,17 @@ namespace ulna::cli {
 std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& folder,
                                                  std::span<const Tensor> outputs,
                                                  std::span<const std::filesystem::path> inputs);
+
+/// Gives each of many files a folder of its own for its outputs. That is the file's path below the deepest
+/// folder that holds them all, so files of one name stay apart.
+class FolderNames {
+ public:
+  explicit FolderNames(std::span<const std::string> files);
+
+  std::filesystem::path of(const std::filesystem::path& file) const;
+
+ private:
+  std::filesystem::path root_;
+};
 
 }  // namespace ulna::cli

@@ -39,6 +39,13 @@ Layout layout_of(const Port& input) {
        to_string(input.type));
 }
 
+std::string size_in_words(const Shape& shape, const Layout& layout) {
+  const std::int64_t width = shape[layout.width];
+  const std::int64_t height = shape[layout.height];
+  if (width == any) return height == any ? "full-size" : fmt::format("{} high,", height);
+  return height == any ? fmt::format("{} wide,", width) : fmt::format("{}x{}", width, height);
+}
+
 /// What to subtract from each channel and divide it by.
 struct Scaling {
   std::vector<double> mean;
@@ -89,7 +96,7 @@ std::optional<Scaling> stated_scaling(const Port& input, const Layout& layout,
   if (metadata.mean.empty() && metadata.deviation.empty()) return std::nullopt;
   constexpr std::string_view source = ", as the model's metadata says";
   const auto pass_over = [&](std::string_view objection) {
-    note("input '{}': passing over the metadata's mean and deviation, which {}", input.name, objection);
+    note_once("input '{}': passing over the metadata's mean and deviation, which {}", input.name, objection);
     return std::nullopt;
   };
   Scaling scaling{metadata.mean, metadata.deviation, false, source};
@@ -136,12 +143,15 @@ Scaling scaling_for(const Port& input, const Layout& layout, const unstable::Por
 }  // namespace
 
 Tensor picture_tensor(std::string_view content, const Port& input, const unstable::PortMetadata& metadata,
-                      const PictureOptions& options) {
+                      const PictureOptions& options, bool is_one_of_many) {
   const Layout layout = layout_of(input);
   const Scaling scaling = scaling_for(input, layout, metadata, options);
   const int orientation = exif_orientation(content);
   const Picture original = upright(decode_picture(content, layout.channels), orientation);
-  if (orientation != 1) note("input '{}': turning the picture upright, as its EXIF data says", input.name);
+  if (orientation != 1) {
+    note_once("input '{}': turning {} upright, as its EXIF data says", input.name,
+              is_one_of_many ? "each picture" : "the picture");
+  }
 
   TensorType type = input.type;
   if (type.shape[layout.height] == any) type.shape[layout.height] = original.height();
@@ -165,12 +175,15 @@ Tensor picture_tensor(std::string_view content, const Port& input, const unstabl
   }
 
   const bool is_quantized = !scaling.is_stored && type.quantization;
-  note("input '{}': {}x{} picture as {}x{} {}{}, channels {}, {} = (pixel - {:g}) / {:g}{}{}", input.name,
-       original.width(), original.height(), picture.width(), picture.height(),
-       channels == 1 ? "grey" : (swapped ? "BGR" : "RGB"), channels == 4 ? "A" : "",
-       layout.channels_first ? "first" : "last", is_quantized ? "value" : to_string(type.dtype),
-       fmt::join(scaling.mean, ","), fmt::join(scaling.deviation, ","),
-       is_quantized ? ", then quantized" : "", scaling.source);
+  const std::string sizes = is_one_of_many
+                                ? "pictures as " + size_in_words(input.type.shape, layout)
+                                : fmt::format("{}x{} picture as {}x{}", original.width(), original.height(),
+                                              picture.width(), picture.height());
+  note_once("input '{}': {} {}{}, channels {}, {} = (pixel - {:g}) / {:g}{}{}", input.name, sizes,
+            channels == 1 ? "grey" : (swapped ? "BGR" : "RGB"), channels == 4 ? "A" : "",
+            layout.channels_first ? "first" : "last", is_quantized ? "value" : to_string(type.dtype),
+            fmt::join(scaling.mean, ","), fmt::join(scaling.deviation, ","),
+            is_quantized ? ", then quantized" : "", scaling.source);
   return is_quantized ? unstable::from_real_values(type, values) : unstable::from_stored_values(type, values);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "commands.h"
 #include "inputs.h"
@@ -12,6 +13,7 @@ namespace ulna::cli {
 namespace {
 
 constexpr std::size_t node_name_width = 60;
+constexpr std::size_t slowest_shown = 10;
 
 double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -31,27 +33,60 @@ std::string brief_name(std::span<const std::string> nodes) {
   return nodes.size() == 1 ? name : fmt::format("{} +{}", name, nodes.size() - 1);
 }
 
-void print_totals_by_kernel(std::span<const unstable::StepReport> steps, double total_seconds) {
+void print_totals_by_kernel(const ProfileResult& result, double total_seconds) {
   struct Total {
     int steps = 0;
     double seconds = 0;
   };
   std::map<std::string, Total> totals;
-  for (const unstable::StepReport& step : steps) {
+  for (const unstable::StepReport& step : result.plan.steps) {
     Total& total = totals[step.backend + ' ' + step.kernel];
     ++total.steps;
     total.seconds += step.seconds;
   }
   std::vector<std::pair<std::string, Total>> sorted(totals.begin(), totals.end());
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second.seconds; });
+  // One kernel would take no more room than the line that stands for the rest.
+  if (!result.lists_all && sorted.size() > slowest_shown + 1) {
+    Total rest;
+    for (const auto& [kernel, total] : std::span(sorted).subspan(slowest_shown)) {
+      rest.steps += total.steps;
+      rest.seconds += total.seconds;
+    }
+    sorted[slowest_shown] = {fmt::format("{} other kernels", sorted.size() - slowest_shown), rest};
+    sorted.resize(slowest_shown + 1);
+  }
   Table table(">>><");
   table.add({"steps", "time", "of run", "kernel"});
   for (const auto& [kernel, total] : sorted) {
     table.add({std::to_string(total.steps), format_seconds(total.seconds),
                percent(share(total.seconds, total_seconds)), kernel});
   }
-  table.add({std::to_string(steps.size()), format_seconds(total_seconds), "", "in all"});
   table.print();
+}
+
+void print_steps(const ProfileResult& result, double total_seconds) {
+  const std::vector<unstable::StepReport>& steps = result.plan.steps;
+  std::vector<std::size_t> shown(steps.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  if (!result.lists_all) {
+    std::ranges::stable_sort(shown, std::greater(), [&](std::size_t i) { return steps[i].seconds; });
+    shown.resize(std::min(shown.size(), slowest_shown));
+  }
+  Table table(">>><>>>><");
+  table.add(
+      {"step", "time", "of run", "kernel", "operations", "of compute", "bytes", "of bandwidth", "nodes"});
+  for (const std::size_t index : shown) {
+    const unstable::StepReport& step = steps[index];
+    table.add({std::to_string(index), format_seconds(step.seconds),
+               percent(share(step.seconds, total_seconds)), step.backend + ' ' + step.kernel,
+               format_count(static_cast<double>(step.operations)), percent(result.compute_share(step)),
+               format_bytes(static_cast<double>(step.bytes)), percent(result.bandwidth_share(step)),
+               brief_name(step.nodes)});
+  }
+  table.print();
+  if (shown.size() < steps.size())
+    fmt::print("These are the {} slowest of {} steps; --all lists every one.\n", shown.size(), steps.size());
 }
 
 }  // namespace
@@ -69,7 +104,7 @@ std::optional<double> ProfileResult::bandwidth_share(const unstable::StepReport&
 
 ProfileResult profile(const Arguments& arguments) {
   const Session session(load_for_inputs(arguments), arguments.session);
-  const std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Missing::make_random);
+  const std::vector<Tensor> inputs = gather_inputs(session.inputs(), arguments, Purpose::timing);
   int runs = arguments.runs;
   if (runs == 0) {
     const Stopwatch trial;
@@ -77,7 +112,7 @@ ProfileResult profile(const Arguments& arguments) {
     runs = static_cast<int>(std::clamp(1 / trial.seconds(), 3.0, 1000.0));
   }
   ProfileResult result{arguments.model.filename().string(), unstable::profile(session, inputs, runs),
-                       unstable::threads_for(arguments.session), unstable::measure_limits()};
+                       unstable::threads_for(arguments.session), unstable::measure_limits(), arguments.all};
   if (!arguments.trace.empty()) tools::write_file(arguments.trace, to_chrome_trace(result));
   if (!arguments.html.empty()) tools::write_file(arguments.html, to_html(result));
   return result;
@@ -87,25 +122,17 @@ void print_text(const ProfileResult& result) {
   double total_seconds = 0;
   for (const unstable::StepReport& step : result.plan.steps) total_seconds += step.seconds;
 
-  Table table(">>><>>>><");
-  table.add(
-      {"step", "time", "of run", "kernel", "operations", "of compute", "bytes", "of bandwidth", "nodes"});
-  int index = 0;
-  for (const unstable::StepReport& step : result.plan.steps) {
-    table.add({std::to_string(index++), format_seconds(step.seconds),
-               percent(share(step.seconds, total_seconds)), step.backend + ' ' + step.kernel,
-               format_count(static_cast<double>(step.operations)), percent(result.compute_share(step)),
-               format_bytes(static_cast<double>(step.bytes)), percent(result.bandwidth_share(step)),
-               brief_name(step.nodes)});
-  }
-  table.print();
-  fmt::print("\n");
-  print_totals_by_kernel(result.plan.steps, total_seconds);
-  fmt::print("\nThreads: {}. Limits for each: fp32 {}op/s, int8 {}op/s, memory {}/s.\n", result.threads,
+  fmt::print("A run takes {} in {} step{}.\n", format_seconds(total_seconds), result.plan.steps.size(),
+             result.plan.steps.size() == 1 ? "" : "s");
+  fmt::print("Threads: {}. Limits for each: fp32 {}op/s, int8 {}op/s, memory {}/s.\n", result.threads,
              format_count(result.limits.fp32_operations_per_second),
              format_count(result.limits.int8_operations_per_second),
              format_bytes(result.limits.bytes_per_second));
   for (const std::string& text : result.plan.notes) fmt::print("Note: {}\n", printable(text));
+  fmt::print("\n");
+  print_totals_by_kernel(result, total_seconds);
+  fmt::print("\n");
+  print_steps(result, total_seconds);
 }
 
 }  // namespace ulna::cli

@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
+#include <mutex>
+#include <set>
 
 namespace ulna::cli {
 namespace {
@@ -15,6 +18,30 @@ std::string with_unit(double value, double step, std::initializer_list<std::stri
   return fmt::format("{:.{}f}{}", value, decimals, *unit);
 }
 
+struct ErrorStream {
+  std::mutex mutex;
+  /// What stands on the last line.
+  std::string bar;
+  std::set<std::string> said;
+};
+
+ErrorStream& error_stream() {
+  static ErrorStream stream;
+  return stream;
+}
+
+/// Spaces work on terminals that know no escape sequences too.
+std::string erasure_of(std::string_view bar) {
+  return bar.empty() ? "" : fmt::format("\r{:{}}\r", "", bar.size());
+}
+
+void replace_bar(std::string bar) {
+  ErrorStream& stream = error_stream();
+  const std::scoped_lock lock(stream.mutex);
+  std::fputs((erasure_of(stream.bar) + bar).c_str(), stderr);
+  stream.bar = std::move(bar);
+}
+
 }  // namespace
 
 std::string format_seconds(double seconds) {
@@ -23,14 +50,37 @@ std::string format_seconds(double seconds) {
 std::string format_bytes(double bytes) { return with_unit(bytes, 1024, {" B", " KiB", " MiB", " GiB"}); }
 std::string format_count(double count) { return with_unit(count, 1000, {"", " k", " M", " G", " T"}); }
 
-void show_progress(std::string_view task, int done, int total) {
-  if (isatty(STDERR_FILENO) == 0) {
-    if (done == 0) note("{} {} kernels", task, total);
-    return;
-  }
-  constexpr int width = 40;
-  fmt::print(stderr, "\r{} [{:<{}}] {}/{}{}", task, std::string(width * done / total, '#'), width, done,
-             total, done == total ? "\n" : "");
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-./:=").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted;
+  for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return '\'' + quoted + '\'';
+}
+
+void print_note(std::string_view text, Repeat repeat) {
+  ErrorStream& stream = error_stream();
+  const std::scoped_lock lock(stream.mutex);
+  if (repeat == Repeat::never && !stream.said.emplace(text).second) return;
+  fmt::print(stderr, "{}{}\n{}", erasure_of(stream.bar), printable(text), stream.bar);
+}
+
+bool show_progress(std::string_view task, std::size_t done, std::size_t total) {
+  if (isatty(STDERR_FILENO) == 0) return false;
+  constexpr std::size_t width = 30;
+  replace_bar(done >= total ? ""
+                            : fmt::format("{} [{:<{}}] {}/{}", task, std::string(width * done / total, '#'),
+                                          width, done, total));
+  return true;
+}
+
+void hide_progress() { replace_bar(""); }
+
+void flush_results() {
+  if (std::fflush(stdout) != 0) fail("cannot write to standard output");
 }
 
 void Table::add(std::vector<std::string> cells) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -30,7 +31,8 @@ bool write_and_close(File file, std::string_view content) {
 
 }  // namespace
 
-std::string read_file(const std::filesystem::path& path) {
+std::string read_file(const std::filesystem::path& path,
+                      const std::function<bool(std::string_view)>& needs_rest) {
   const File file(std::fopen(path.c_str(), "rb"));
   if (!file) throw io_error("read", path);
   std::string content;
@@ -38,6 +40,7 @@ std::string read_file(const std::filesystem::path& path) {
   while (std::feof(file.get()) == 0) {
     content.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
     if (std::ferror(file.get()) != 0) throw io_error("read", path);
+    if (content.size() == block.size() && needs_rest && !needs_rest(content)) break;
   }
   return content;
 }
@@ -53,6 +56,11 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
   if (unresolved) target = path;
   if (const std::error_code error = unstable::replace_file(target, {std::as_bytes(std::span(content))}))
     throw io_error("write", path, error);
+}
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
 }
 
 bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }

@@ -1,16 +1,22 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ulna::tools {
 
-std::string read_file(const std::filesystem::path& path);
+/// `needs_rest` is shown the first 64 KiB, and may end the reading there.
+std::string read_file(const std::filesystem::path& path,
+                      const std::function<bool(std::string_view)>& needs_rest = {});
 
 /// Writes by rename, so that a failure leaves what was there. A pipe or a device is written in place.
 void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// For comparing names and endings of files. Only ASCII letters change.
+std::string lower_case(std::string text);
 
 /// Whether the text starts with the byte order mark of UTF-16.
 bool is_utf16(std::string_view text);
