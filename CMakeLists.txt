@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ulna VERSION 0.1.0 DESCRIPTION "A fast inference engine for trained neural networks" LANGUAGES CXX)
+project(ulna VERSION 0.1.0 DESCRIPTION "A fast inference engine for trained neural networks" LANGUAGES NONE)
 
 option(ULNA_BUILD_CLI "Build the ulna command" ${PROJECT_IS_TOP_LEVEL})
 option(ULNA_BUILD_COMPAT "Build Arm NN's C++ API, delegate and tools" ${PROJECT_IS_TOP_LEVEL})
@@ -7,6 +7,8 @@ option(ULNA_BUILD_TESTS "Build the C++ tests" OFF)
 option(ULNA_BUILD_PYTHON "Build the Python package" OFF)
 option(ULNA_UNITY_BUILD "Compile the sources of each folder as one unit, which makes a whole build quicker" ON)
 option(ULNA_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+include(cmake/dependencies.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -33,7 +35,6 @@ target_compile_options(ulna_warnings INTERFACE -Wall -Wextra -Wpedantic -Wnon-vi
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overflow -Wno-psabi>)
 
 include(cmake/embed_files.cmake)
-include(cmake/header_libraries.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)
 if(ULNA_BUILD_TESTS)
