@@ -54,14 +54,17 @@ need_test_tools() {
   need_environment .venv-oldest-numpy requirements/oldest-numpy.txt --no-deps
 }
 
+# need_python FOLDER VERSION makes an environment of that Python: the machine's own, or else conda-forge's.
+need_python() {
+  local folder=$root/$1
+  [[ -x $folder/bin/pip ]] || "python$2" -m venv "$folder" &>/dev/null ||
+    { rm -rf "$folder" && micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "python=$2" pip >&2; } ||
+    { echo "Neither python$2 nor micromamba gave a Python $2" >&2 && return 1; }
+}
+
 # The last wheels of tflite-runtime 2.11 are for Python 3.9. Where that cannot be had, the delegate's test skips.
 need_old_litert() {
-  local folder=$root/.venv-old-litert
-  if [[ ! -x $folder/bin/pip ]]; then
-    python3.9 -m venv "$folder" &>/dev/null ||
-      { rm -rf "$folder" && micromamba create --quiet --yes --prefix "$folder" --channel conda-forge python=3.9 pip >&2; } ||
-      { echo "Neither python3.9 nor micromamba gave a Python 3.9, so tflite-runtime 2.11 is left out" >&2 && return; }
-  fi
+  need_python .venv-old-litert 3.9 || return 0
   need_environment .venv-old-litert requirements/old-litert.txt --no-deps
 }
 
@@ -89,10 +92,14 @@ test_python_and_keep_seeds() {
   "$root/.venv/bin/python" "$root/tests/fuzz/seeds.py" "$root/build/seeds"
 }
 
-configure_aarch64() {
+need_arm_compiler() {
   need_compiler
-  need_packages googletest
   command -v aarch64-linux-gnu-g++ >/dev/null || need_packages g++-aarch64-linux-gnu
+}
+
+configure_aarch64() {
+  need_arm_compiler
+  need_packages googletest
   (cd "$root" && cmake --preset aarch64 --log-level=WARNING >/dev/null)
 }
 
