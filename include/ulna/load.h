@@ -17,6 +17,9 @@ struct LoadOptions {
   std::vector<std::filesystem::path> plugins = {};
   /// Inputs of an ONNX model that have an initializer, and are to be fed instead. The others are constants.
   std::vector<std::string> overridden = {};
+  /// One for each input of a TFLite or ONNX model, in place of the shapes that the file declares. The
+  /// operators keep their meaning, so a model that reshapes to fixed sizes may refuse other shapes.
+  std::vector<Shape> input_shapes = {};
 };
 
 /// Reads a model, whose format is told from its content. The Graph has its own copy of the model's files, so

@@ -19,6 +19,11 @@ struct Source {
   unstable::ModelFiles external = {};
 };
 
+/// The shape of the input at `position`, which the file declares as `declared`.
+inline Shape input_shape(const LoadOptions& options, std::size_t position, const Shape& declared) {
+  return position < options.input_shapes.size() ? options.input_shapes[position] : declared;
+}
+
 struct Format {
   std::string_view name;
   /// Tells the format from the first bytes, even of a file that is cut short.

@@ -46,6 +46,14 @@ decltype(auto) naming_foreign_formats(std::span<const std::byte> bytes, const au
   }
 }
 
+void check_input_shapes(const ir::Graph& graph, const std::vector<Shape>& shapes) {
+  const std::vector<Port> inputs = visible_inputs(graph);
+  require_argument(inputs.size() == shapes.size(), "the model has {} inputs, but input_shapes has {}",
+                   inputs.size(), shapes.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    require_supported(inputs[i].type.shape == shapes[i], "input '{}' keeps the file's shape", inputs[i].name);
+}
+
 ir::Graph read_model(const formats::Source& source) {
   const std::span<const std::byte> bytes = source.file.bytes;
   if (!source.options.overridden.empty()) {
@@ -55,6 +63,7 @@ ir::Graph read_model(const formats::Source& source) {
                        "the model has no input '{}' whose initializer may be overridden", name);
   }
   ir::Graph graph = naming_foreign_formats(bytes, [&] { return format_of(bytes).read(source); });
+  if (!source.options.input_shapes.empty()) check_input_shapes(graph, source.options.input_shapes);
   graph.files[""] = source.file;
   return graph;
 }

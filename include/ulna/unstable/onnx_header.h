@@ -16,6 +16,8 @@ struct DeclaredDimension {
   std::int64_t size = any;
   /// What the file calls an open dimension, such as "batch". It may be empty.
   std::string name;
+  /// The standard's word for its meaning, such as "DATA_BATCH". It may be empty.
+  std::string denotation;
 };
 
 struct OnnxHeader {

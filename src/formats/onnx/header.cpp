@@ -12,7 +12,8 @@ std::vector<unstable::DeclaredDimension> declared_shape(std::string_view value) 
   for (Fields field(field_of(tensor_type, 2)); field.next();) {
     if (field.number() != 1) continue;
     const std::string_view dimension = field.bytes();
-    shape.push_back({integer_of(dimension, 1, any), std::string(field_of(dimension, 2))});
+    shape.push_back({integer_of(dimension, 1, any), std::string(field_of(dimension, 2)),
+                     std::string(field_of(dimension, 3))});
   }
   return shape;
 }

@@ -35,7 +35,7 @@ ir::Graph read_main_graph(Reading& reading, const LoadOptions& options) {
   ir::Graph graph;
   Scope scope(reading, graph);
   try {
-    scope.declare_inputs(message, options.overridden);
+    scope.declare_inputs(message, options);
     const Ref runs = reading.has_seeds ? scope.count_runs() : Ref();
     const Refs outputs = scope.convert_main(message);
     for (std::size_t i = 0; i < outputs.size(); ++i)

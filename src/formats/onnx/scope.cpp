@@ -139,16 +139,17 @@ Ref Scope::draw_index() {
   return look_up(draw_index_name) != nullptr ? find(draw_index_name).tensor : integer_list(graph_, {0});
 }
 
-void Scope::declare_inputs(const GraphMessage& message, std::span<const std::string> overridden) {
+void Scope::declare_inputs(const GraphMessage& message, const LoadOptions& options) {
   std::set<std::string_view> initialized;
   for (const TensorMessage& initializer : message.initializers) initialized.insert(initializer.name);
-  for (const std::string& name : overridden) initialized.erase(name);
+  for (const std::string& name : options.overridden) initialized.erase(name);
   for (const ValueMessage& input : message.inputs) {
     if (initialized.contains(input.name)) continue;
     require(!values_.contains(input.name), "'{}' is defined twice", input.name);
     try {
       require_supported(input.container.empty(), "inputs and outputs of the type {}", input.container);
-      values_[input.name] = graph_.input(std::string(input.name), {element_type(input.type), input.shape});
+      const Shape shape = formats::input_shape(options, graph_.inputs().size(), input.shape);
+      values_[input.name] = graph_.input(std::string(input.name), {element_type(input.type), shape});
     } catch (const Error& error) {
       const std::string place = text("input '{}'", input.name);
       if (error.kind() != ErrorKind::unsupported) throw in_context(place, error);

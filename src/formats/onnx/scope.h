@@ -35,7 +35,7 @@ class Scope {
   Value operator[](std::string_view name) const;
 
   /// Declares those inputs of the main graph that have no initializer, or are `overridden`.
-  void declare_inputs(const GraphMessage& message, std::span<const std::string> overridden);
+  void declare_inputs(const GraphMessage& message, const LoadOptions& options);
   /// Declares the number of earlier runs as the graph's state, and returns its next value.
   Ref count_runs();
   /// Tells apart the draws of a seeded operator: the number of the run, then the turn of each enclosing loop.

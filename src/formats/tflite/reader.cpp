@@ -154,13 +154,16 @@ void Reader::for_each_operator(std::int64_t subgraph,
   }
 }
 
+bool Reader::reads_variable_tensor(std::int64_t subgraph, const schema::Operator& op) const {
+  return std::ranges::any_of(numbers(op.inputs()), [&](std::int64_t input) {
+    return input >= 0 && item(file_.subgraph(subgraph).tensors(), input, "tensor").is_variable();
+  });
+}
+
 bool Reader::changes_variables(std::int64_t subgraph) const {
   bool changes = false;
   for_each_operator(subgraph, [&](std::int64_t index, const schema::Operator& op) {
-    changes |= file_.code_of(op) == Builtin::ASSIGN_VARIABLE;
-    for (const std::int64_t input : numbers(op.inputs())) {
-      changes |= input >= 0 && item(file_.subgraph(index).tensors(), input, "tensor").is_variable();
-    }
+    changes |= file_.code_of(op) == Builtin::ASSIGN_VARIABLE || reads_variable_tensor(index, op);
   });
   return changes;
 }

@@ -44,6 +44,7 @@ class Reader {
   /// Calls `visit(index, op)` for each operator of a subgraph and of those that it branches or loops into.
   void for_each_operator(std::int64_t subgraph,
                          FunctionRef<void(std::int64_t, const schema::Operator&)> visit) const;
+  bool reads_variable_tensor(std::int64_t subgraph, const schema::Operator& op) const;
   /// Whether running a subgraph can change a variable.
   bool changes_variables(std::int64_t subgraph) const;
 

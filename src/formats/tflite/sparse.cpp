@@ -16,16 +16,6 @@ struct Level {
   Ints indices = {};
 };
 
-Ints index_list(schema::Indices kind, const void* table) {
-  if (table == nullptr) return {};
-  switch (kind) {
-    case schema::Indices::Ints: return numbers(static_cast<const schema::Ints*>(table)->values());
-    case schema::Indices::Shorts: return numbers(static_cast<const schema::Shorts*>(table)->values());
-    case schema::Indices::Bytes: return numbers(static_cast<const schema::Bytes*>(table)->values());
-    default: return {};
-  }
-}
-
 std::vector<Level> levels_of(const Shape& shape, const schema::Sparsity& sparsity) {
   const Ints order = numbers(sparsity.traversal_order());
   const Ints blocked_axes = numbers(sparsity.block_map());
@@ -78,6 +68,16 @@ Ints descend(const Ints& offsets, const Level& level) {
 }
 
 }  // namespace
+
+Ints index_list(schema::Indices kind, const void* table) {
+  if (table == nullptr) return {};
+  switch (kind) {
+    case schema::Indices::Ints: return numbers(static_cast<const schema::Ints*>(table)->values());
+    case schema::Indices::Shorts: return numbers(static_cast<const schema::Shorts*>(table)->values());
+    case schema::Indices::Bytes: return numbers(static_cast<const schema::Bytes*>(table)->values());
+    default: return {};
+  }
+}
 
 Tensor densify(const TensorType& type, const schema::Sparsity& sparsity, std::span<const std::byte> stored) {
   require(type.shape.is_static(), "a sparse tensor cannot have shape {}", type.shape);

@@ -17,4 +17,7 @@ inline bool is_complex(const schema::Tensor& tensor) {
   return tensor.type() == schema::ElementType::COMPLEX64 || tensor.type() == schema::ElementType::COMPLEX128;
 }
 
+/// The segments or the indices of a level of a sparse tensor, whichever width they are stored in.
+Ints index_list(schema::Indices kind, const void* table);
+
 }  // namespace ulna::tflite

@@ -83,15 +83,22 @@ std::map<std::string, Tensor> first_values(Reader& reader, std::int64_t subgraph
   return values;
 }
 
-Operands declare_inputs(Reader& reader, const Entry& entry, ir::Graph& graph) {
+Operands declare_inputs(Reader& reader, const Entry& entry, const LoadOptions& options, ir::Graph& graph) {
   const schema::Subgraph& subgraph = reader.file().subgraph(entry.subgraph);
   Operands inputs;
   for (const std::int64_t index : numbers(subgraph.inputs())) {
     Operand& input = inputs.emplace_back();
     try {
-      const TensorType type =
-          declared_type(reader.file(), subgraph, item(subgraph.tensors(), index, "tensor"));
-      input.value = graph.input(port_name(subgraph, entry.inputs, index), type);
+      const schema::Tensor& tensor = item(subgraph.tensors(), index, "tensor");
+      const std::string name = port_name(subgraph, entry.inputs, index);
+      // Some converters list constants among the inputs too.
+      if (Tensor constant = constant_of(reader.file(), subgraph, tensor); constant && constant.bytes().size() > 0) {
+        input.value = graph.constant(std::move(constant), name);
+        continue;
+      }
+      TensorType type = declared_type(reader.file(), subgraph, tensor);
+      type.shape = formats::input_shape(options, graph.inputs().size(), type.shape);
+      input.value = graph.input(name, type);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unsupported) throw;
       reader.note_unsupported(error.what());
@@ -104,11 +111,12 @@ Operands declare_inputs(Reader& reader, const Entry& entry, ir::Graph& graph) {
 using StateShapes = std::map<std::string, Shape>;
 
 /// Nothing if a variable's shape had to be opened, which calls for another try.
-std::optional<ir::Graph> read_entry(Reader& reader, const Entry& entry, StateShapes& shapes) {
+std::optional<ir::Graph> read_entry(Reader& reader, const Entry& entry, const LoadOptions& options,
+                                    StateShapes& shapes) {
   ir::Graph graph;
   Scope scope{graph};
   note_unknown_operators(reader, entry.subgraph);
-  const Operands inputs = declare_inputs(reader, entry, graph);
+  const Operands inputs = declare_inputs(reader, entry, options, graph);
 
   // Variables that nothing changes, such as a trainable model's weights, are constants.
   const bool has_state = reader.changes_variables(entry.subgraph);
@@ -152,7 +160,7 @@ ir::Graph read(const formats::Source& source) {
   StateShapes shapes;
   std::optional<ir::Graph> graph;
   try {
-    while (!graph) graph = read_entry(reader, entry, shapes);
+    while (!graph) graph = read_entry(reader, entry, source.options, shapes);
   } catch (const Error&) {
     // Whatever goes wrong after something unsupported may be its consequence.
     reader.throw_if_any_unsupported();

@@ -5,6 +5,7 @@
 //   reader      walks a subgraph, and keeps track of its values and of the model's variables
 //   operation   one operator, as a converter sees it
 //   convert_*   the converters, one file for each family
+//   contents    the file's tables as they stand, for an interpreter that names tensors by their indices
 //   metadata    what the file says about pictures and labels, which the graph does not need
 #pragma once
 
