@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "gil.h"
+#include "interpreter.h"
 #include "runs.h"
 #include "ulna/load.h"
 #include "ulna/unstable/check.h"
@@ -113,16 +114,20 @@ nb::dict files_in(const Recipe& recipe) {
   return files;
 }
 
-/// The metadata and the declared shapes of a model that has been read. None unless it is an ONNX model.
-nb::object onnx_header_in(const Recipe& recipe) {
-  const std::optional<unstable::OnnxHeader> header = unstable::read_onnx_header(recipe.files.at("").bytes);
+/// A model's metadata, declared shapes and their denotations. None unless it is an ONNX model.
+nb::object onnx_header(const nb::ndarray<const std::uint8_t, nb::c_contig>& model) {
+  const std::optional<unstable::OnnxHeader> header =
+      unstable::read_onnx_header(std::as_bytes(std::span(model.data(), model.size())));
   if (!header) return nb::none();
   nb::dict entries;
   for (const auto& [key, value] : header->metadata) entries[to_text(key)] = to_text(value);
   nb::dict shapes;
+  nb::dict denotations;
   for (const auto& [port, dimensions] : header->shapes) {
     nb::list shape;
-    for (const auto& [size, name] : dimensions) {
+    nb::list meanings;
+    for (const auto& [size, name, denotation] : dimensions) {
+      meanings.append(to_text(denotation));
       if (size >= 0) {
         shape.append(size);
       } else {
@@ -130,12 +135,13 @@ nb::object onnx_header_in(const Recipe& recipe) {
       }
     }
     shapes[to_text(port)] = shape;
+    denotations[to_text(port)] = meanings;
   }
   const nb::object metadata =
       call(imported("ulna._onnx_header", "ModelMetadata"), to_text(header->producer_name),
            to_text(header->domain), header->version, to_text(header->description),
            to_text(header->graph_name), to_text(header->graph_description), entries);
-  return nb::make_tuple(metadata, shapes);
+  return nb::make_tuple(metadata, shapes, denotations);
 }
 
 void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backends, int threads,
@@ -182,6 +188,19 @@ void make_recipe(Recipe* self, nb::handle model, std::vector<std::string> backen
   new (self) Recipe(std::move(recipe));
 }
 
+/// None stands for an open dimension, or for a shape of which not even the rank is known.
+using OpenShape = std::optional<std::vector<std::optional<std::int64_t>>>;
+
+Recipe resized(Recipe recipe, const std::vector<OpenShape>& shapes) {
+  recipe.load_options.input_shapes.clear();
+  for (const OpenShape& dims : shapes) {
+    Shape& shape = recipe.load_options.input_shapes.emplace_back(dims ? Shape() : Shape::unranked());
+    if (!dims) continue;
+    for (const std::optional<std::int64_t> size : *dims) shape.push_back(size.value_or(any));
+  }
+  return recipe;
+}
+
 void define_options(nb::module_& module) {
   nb::enum_<Precision>(module, "Precision")
       .value("fp32", Precision::fp32)
@@ -208,7 +227,14 @@ void define_options(nb::module_& module) {
              copy.load_options.overridden = std::move(names);
              return copy;
            })
-      .def("onnx_header", onnx_header_in);
+      .def("resized", resized)
+      .def("ports",
+           [](const Recipe& self) {
+             const Graph graph = without_gil([&] { return self.read(); });
+             return nb::make_tuple(describe(graph.inputs()), describe(graph.outputs()));
+           })
+      .def("operator_counts", [](const Recipe& self) { return unstable::operator_counts(self.read()); });
+  module.def("onnx_header", onnx_header);
 }
 
 void define_session(nb::module_& module) {
@@ -234,6 +260,12 @@ void define_session(nb::module_& module) {
       .def(
           "reset_state", [](Session& self) { without_gil([&] { self.reset_state(); }); },
           "Returns the state, and the model's own variables, to their first values.");
+  nb::class_<Flag>(module, "Flag")
+      .def(nb::init())
+      .def_prop_rw(
+          "is_set", [](const Flag& self) { return self.is_set.load(); },
+          [](Flag& self, bool is_set) { self.is_set = is_set; });
+  module.def("run_until", run_until, "session"_a, "inputs"_a, "stop"_a);
   module.def("submit", submit, "session"_a, "inputs"_a, "priority"_a, "timeout"_a.none(), "done"_a);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_submitted_runs));
   Py_AtExit(wait_for_working_threads);
@@ -286,4 +318,5 @@ NB_MODULE(_native, module) {  // NOLINT: the macro's code is nanobind's
   ulna::python::define_options(module);
   ulna::python::define_session(module);
   ulna::python::define_reports(module);
+  ulna::python::define_interpreter_parts(module);
 }

@@ -100,6 +100,55 @@ nb::object outcome_of(std::vector<Tensor> outputs, const std::exception_ptr& thr
   }
 }
 
+struct Request {
+  std::optional<nb::list> out = {};
+  std::optional<double> timeout = {};
+  const Flag* stop = nullptr;
+};
+
+nb::list run_borrowed(const Session& session, const BorrowedArrays& inputs, const Request& request) {
+  SignalWatch watch;
+  const RunOptions options{
+      .deadline = deadline_after(request.timeout), .should_stop = [&watch, stop = request.stop] {
+        return (stop != nullptr && stop->is_set) || has_interpreter_ended() || watch.has_raised();
+      }};
+  try {
+    std::vector<Tensor> results;
+    if (request.out) {
+      const BorrowedArrays outputs(session.outputs(), *request.out);
+      without_gil([&] { session.run(inputs.tensors(), outputs.tensors(), options); });
+    } else {
+      results = without_gil([&] { return session.run(inputs.tensors(), options); });
+    }
+    pass_on_warning(session);
+    return request.out ? *request.out : to_arrays(std::move(results));
+  } catch (const Error&) {
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    throw;
+  }
+}
+
+bool has_shape_of(const Tensor& tensor, const Port& port) {
+  const auto suits = [](std::int64_t size, std::int64_t wanted) { return wanted == any || size == wanted; };
+  return !port.type.shape.has_rank() || std::ranges::equal(tensor.shape(), port.type.shape, suits);
+}
+
+nb::list run_on_variant(nb::pointer_and_handle<Session> self, const nb::tuple& values,
+                        const Request& request) {
+  const std::span<const Port> ports = self.p->inputs();
+  const bool may_override = values.size() == 1 && nb::isinstance<nb::dict>(values[0]) &&
+                            nb::borrow<nb::dict>(values[0]).size() > ports.size();
+  if (!may_override) {
+    const BorrowedArrays inputs(ports, values);
+    // A session that Python made for its own use has no variants, and refuses wrong shapes when it runs.
+    if (std::ranges::equal(inputs.tensors(), ports, has_shape_of) || !nb::hasattr(self.h, "_variant_for"))
+      return run_borrowed(*self.p, inputs, request);
+  }
+  const nb::object variant = call(nb::object(self.h.attr("_variant_for")), values);
+  const auto& session = nb::cast<const Session&>(variant);
+  return run_borrowed(session, BorrowedArrays(session.inputs(), values), request);
+}
+
 }  // namespace
 
 nb::object to_exception(const Error& error) {
@@ -108,29 +157,11 @@ nb::object to_exception(const Error& error) {
 
 nb::list run(nb::pointer_and_handle<Session> self, const nb::args& values, const std::optional<nb::list>& out,
              std::optional<double> timeout) {
-  const bool may_override = values.size() == 1 && nb::isinstance<nb::dict>(values[0]) &&
-                            nb::borrow<nb::dict>(values[0]).size() > self.p->inputs().size();
-  const nb::object variant =
-      may_override ? call(nb::object(self.h.attr("_variant_for")), nb::object(values[0])) : nb::object();
-  const Session& session = may_override ? nb::cast<const Session&>(variant) : *self.p;
-  const BorrowedArrays inputs(session.inputs(), values);
-  SignalWatch watch;
-  const RunOptions options{.deadline = deadline_after(timeout),
-                           .should_stop = [&watch] { return has_interpreter_ended() || watch.has_raised(); }};
-  try {
-    std::vector<Tensor> results;
-    if (out) {
-      const BorrowedArrays outputs(session.outputs(), *out);
-      without_gil([&] { session.run(inputs.tensors(), outputs.tensors(), options); });
-    } else {
-      results = without_gil([&] { return session.run(inputs.tensors(), options); });
-    }
-    pass_on_warning(session);
-    return out ? *out : to_arrays(std::move(results));
-  } catch (const Error&) {
-    if (PyErr_Occurred() != nullptr) throw nb::python_error();
-    throw;
-  }
+  return run_on_variant(self, values, {out, timeout});
+}
+
+nb::list run_until(nb::pointer_and_handle<Session> self, const nb::tuple& values, const Flag& stop) {
+  return run_on_variant(self, values, {.stop = &stop});
 }
 
 nb::object submit(const Session& session, const nb::tuple& values, Priority priority,

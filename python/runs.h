@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <atomic>
 #include <optional>
 
 #include "ulna/error.h"
@@ -13,9 +14,20 @@ namespace ulna::python {
 /// A `ulna.Error`.
 nanobind::object to_exception(const Error& error);
 
-/// A dict that has more entries than the model has inputs goes to the session's `_variant_for`.
+/// Inputs that the session does not take as it is, for their number or their shapes, go to the session that
+/// its
+/// `_variant_for` gives.
 nanobind::list run(nanobind::pointer_and_handle<Session> self, const nanobind::args& values,
                    const std::optional<nanobind::list>& out, std::optional<double> timeout);
+
+/// One thread sets it to stop the runs of others.
+struct Flag {
+  std::atomic<bool> is_set = false;
+};
+
+/// As `run`, but it gives up once `stop` is set.
+nanobind::list run_until(nanobind::pointer_and_handle<Session> self, const nanobind::tuple& values,
+                         const Flag& stop);
 
 /// Queues a run on copies of the inputs, and returns a function that stops it. One of Ulna's threads calls
 /// `done` with the list of outputs or an exception.

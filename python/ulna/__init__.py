@@ -5,20 +5,14 @@ outputs = session.run(image)
 """
 
 from ulna import _native
-from ulna._inference_session import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    InferenceSession,
-    NodeArg,
-    RunOptions,
-    SessionOptions,
-    get_available_providers,
-    get_device,
-    set_default_logger_severity,
-)
+from ulna import compat as compat
 from ulna._load import delegate_path, load
 from ulna._session import Session
 from ulna._types import BackendShare, CheckReport, Error, Finding, Port
+from ulna.compat._ort.environment import get_available_providers, get_device, set_default_logger_severity
+from ulna.compat._ort.options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
+from ulna.compat._ort.session import InferenceSession, NodeArg
+from ulna.compat._ort.values import OrtValue
 
 __all__ = ["BackendShare", "CheckReport", "Error", "Finding", "Port", "Session", "delegate_path", "load"]
 # ONNX Runtime's names.
@@ -27,6 +21,7 @@ __all__ += [
     "GraphOptimizationLevel",
     "InferenceSession",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "get_available_providers",
@@ -35,6 +30,6 @@ __all__ += [
 ]
 __version__ = _native.version
 
-# So that tracebacks and help show the public names.
+# So that tracebacks, help and pickles show the public names.
 for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -6,19 +6,22 @@ import enum
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ulna import _native
-from ulna._types import CheckReport, Error
+from ulna._types import CheckReport, Error, Port
 
 Choice = TypeVar("Choice", bound=enum.Enum)
 #: The content of the files that an ONNX model keeps its weights in, by the names that it gives them.
 ExternalData = dict[bytes, bytes]
+#: How a variant differs from its session: the initializers that are fed, and the inputs' new shapes if any.
+Variation = tuple[tuple[str, ...], tuple[tuple[int | None, ...] | None, ...]]
 #: Each holds its own packed weights.
 MOST_VARIANTS = 4
 
@@ -36,17 +39,17 @@ class Recipe:
     """The arguments of `ulna.load`. The native session only borrows the bytes and the callbacks."""
 
     model: str | bytes
-    backends: list[str]
-    threads: int
-    precision: str
-    strict: bool
-    signature: str
-    outputs: list[str]
-    plugins: list[str]
-    memory_limit: int
-    tuning: str
-    log: Callable[[int, str], object] | None
-    observer: Callable[[str, str, NDArray[Any]], object] | None
+    backends: Sequence[str] = ("cpu",)
+    threads: int = 0
+    precision: str = "fp32"
+    strict: bool = False
+    signature: str = ""
+    outputs: Sequence[str] = ()
+    plugins: Sequence[str] = ()
+    memory_limit: int = 0
+    tuning: str = "none"
+    log: Callable[[int, str], object] | None = None
+    observer: Callable[[str, str, NDArray[Any]], object] | None = None
     state: str | dict[str, str] | None = None
 
     def native(self, external: ExternalData) -> _native.Recipe:
@@ -90,6 +93,11 @@ def unpickle(recipe: Recipe, content: bytes, external: ExternalData | None = Non
     return Session(dataclasses.replace(recipe, model=content), external=external)
 
 
+def differs_in_size_only(port: Port, shape: tuple[int, ...]) -> bool:
+    """The last axis holds channels or features, so another length there is a mistake rather than a size."""
+    return port.shape is None or (len(shape) == len(port.shape) and port.shape[-1:] in (shape[-1:], (None,)))
+
+
 class Session(_native.Session):
     """A model that is ready to run. `ulna.load` makes one."""
 
@@ -102,7 +110,7 @@ class Session(_native.Session):
         super().__init__(original or self._source)
         self._recipe = recipe.with_absolute_paths()
         self._external = external
-        self._variants: dict[tuple[str, ...], _native.Session] = {}
+        self._variants: dict[Variation, _native.Session] = {}
 
     def __reduce__(self) -> tuple[Callable[..., Session], tuple[Recipe, bytes, ExternalData]]:
         return unpickle, (self._recipe, *self._content())
@@ -118,17 +126,56 @@ class Session(_native.Session):
     def _overridable(self) -> list[str]:
         return self._source.overridable_inputs()
 
-    def _overridden_by(self, inputs: tuple[Any, ...]) -> tuple[str, ...]:
-        """The inputs that are fed although the model has an initializer for them."""
-        is_named = len(inputs) == 1 and isinstance(inputs[0], dict)
-        return tuple(name for name in self._overridable if name in inputs[0]) if is_named else ()
+    @functools.cached_property
+    def _is_resizable(self) -> bool:
+        """LiteRT resizes any model's inputs. So does Ulna, but a variant could not share a model's state."""
+        model = self._source.files()[b""]
+        if bytes(model[4:8]) != b"TFL3":
+            return False
+        contents = _native.TfliteContents(bytes(model))
+        subgraphs = map(contents.subgraph, range(contents.subgraph_count()))
+        return not self._recipe.state and not any(subgraph.changes_variables for subgraph in subgraphs)
 
-    def _variant_for(self, *inputs: Any) -> _native.Session:
-        """An initializer is folded and packed as a constant, so feeding one takes a session of its own."""
-        if not (names := self._overridden_by(inputs)):
+    def _variation_for(self, inputs: tuple[Any, ...]) -> Variation:
+        ports = self.inputs
+        if len(inputs) == 1 and isinstance(inputs[0], dict):
+            if overridden := tuple(name for name in self._overridable if name in inputs[0]):
+                return overridden, ()
+            inputs = tuple(inputs[0][port.name] for port in ports if port.name in inputs[0])
+        if len(inputs) != len(ports):
+            return (), ()
+        shapes = tuple(tuple(np.shape(value)) for value in inputs)
+        is_resized = (
+            not all(map(Port._takes, ports, shapes))
+            and all(map(differs_in_size_only, ports, shapes))
+            and self._is_resizable
+        )
+        return (), shapes if is_resized else ()
+
+    def _source_of(self, variation: Variation) -> _native.Recipe:
+        overridden, shapes = variation
+        return self._source.overriding(list(overridden)).resized(shapes)
+
+    def _variant(self, variation: Variation) -> _native.Session:
+        """Initializers and fixed shapes are folded in, so changing either takes a session of its own."""
+        if not any(variation):
             return self
-        variant = self._variants.get(names) or _native.Session(self._source.overriding(list(names)))
-        self._variants = dict([*self._variants.items(), (names, variant)][-MOST_VARIANTS:])
+        variant = self._variants.get(variation) or _native.Session(self._source_of(variation))
+        self._variants = dict([*self._variants.items(), (variation, variant)][-MOST_VARIANTS:])
+        return variant
+
+    def _variant_for(self, inputs: tuple[Any, ...]) -> _native.Session:
+        variation = self._variation_for(inputs)
+        shapes = variation[1]
+        if not shapes or variation in self._variants:
+            return self._variant(variation)
+        try:
+            variant = self._variant(variation)
+        except Error:
+            # This session's refusal names the shapes that the model does take.
+            return self
+        declared = [port.shape for port in self.inputs]
+        warnings.warn(f"the model's inputs are resized from {declared} to {list(shapes)}", stacklevel=2)
         return variant
 
     def clone(self) -> Session:
@@ -155,7 +202,7 @@ class Session(_native.Session):
                 future.set_result(outcome)
 
         stop = _native.submit(
-            self._variant_for(*inputs), inputs, choose(_native.Priority, priority), timeout, done
+            self._variant_for(inputs), inputs, choose(_native.Priority, priority), timeout, done
         )
         future.add_done_callback(lambda _: stop())
         return future
@@ -167,5 +214,6 @@ class Session(_native.Session):
             inputs: As for `run`.
             tolerance: For floats, as a share of a tensor's largest magnitude, in place of the usual one.
         """
-        source = self._source.overriding(list(self._overridden_by(inputs)))
-        return _native.check(self._variant_for(*inputs), source, inputs, tolerance)
+        session = self._variant_for(inputs)
+        source = self._source if session is self else self._source_of(self._variation_for(inputs))
+        return _native.check(session, source, inputs, tolerance)

@@ -32,6 +32,12 @@ class Port:
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
 
+    def _takes(self, shape: tuple[int, ...]) -> bool:
+        if self.shape is None:
+            return True
+        pairs = zip(self.shape, shape, strict=False)
+        return len(shape) == len(self.shape) and all(wanted in (None, size) for wanted, size in pairs)
+
 
 @dataclass(frozen=True)
 class Finding:

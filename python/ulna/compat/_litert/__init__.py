@@ -1,0 +1,1 @@
+"""LiteRT's Python interpreter, on Ulna."""

@@ -1,0 +1,8 @@
+"""Ulna, under LiteRT's present name."""
+
+import pkgutil
+
+__version__ = "2.4.1"
+
+# Where the real package is installed too, its modules that do not run models stay importable.
+__path__ = pkgutil.extend_path(__path__, __name__)

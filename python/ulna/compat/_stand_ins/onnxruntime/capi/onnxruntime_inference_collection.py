@@ -1,0 +1,3 @@
+from onnxruntime import InferenceSession, IOBinding, OrtValue
+
+Session = InferenceSession
