@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from bench import report, startup
+from bench.applications import race as applications
 from bench.catalogue import NETWORKS, Row, exported, rows_in
 from bench.language import race as language
 from bench.measure import Method, measure
@@ -58,15 +59,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--language", action="store_true", help="time decoders and Whisper, beside llama.cpp too, instead"
     )
+    parser.add_argument(
+        "--applications", action="store_true", help="time whole applications under ulna.compat instead"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     arguments = parser.parse_args()
     for folder in arguments.models or []:
         if not folder.is_dir():
             parser.error(f"--models: {folder} is not a folder")
-    if arguments.language and (
+    if (arguments.language or arguments.applications) and (
         arguments.models or arguments.startup or arguments.json or arguments.operators is not None
     ):
-        parser.error("--language takes no --models, --startup, --operators or --json")
+        parser.error("--language and --applications take no --models, --startup, --operators or --json")
     if arguments.round_seconds is None:
         arguments.round_seconds = ROUND_SECONDS if arguments.operators is None else race.ROUND_SECONDS
     if arguments.operators is not None:
@@ -94,6 +98,8 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.language:
         return language.main(arguments.filters, arguments.threads, arguments.rounds)
+    if arguments.applications:
+        return applications.main(arguments.filters, arguments.rounds)
     if arguments.startup:
         startup.report(arguments.threads)
         return 0

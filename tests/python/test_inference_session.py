@@ -70,10 +70,10 @@ def test_real_models_are_described_alike(test_data, name):
 def test_what_ulna_lacks_is_not_passed_over_in_silence(path):
     with pytest.warns(UserWarning, match="CUDAExecutionProvider is not available"):
         session = ulna.InferenceSession(path, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
-    with pytest.warns(UserWarning, match="no setting session.x"):
-        ulna.SessionOptions().add_session_config_entry("session.x", "1")
-    with pytest.raises(AttributeError, match="terminate"):
-        ulna.RunOptions().terminate = True
+    with pytest.warns(UserWarning, match="no keyword 'provider'"):
+        ulna.InferenceSession(path, provider="CPUExecutionProvider")
+    with pytest.raises(ulna.Error, match=r"inputs \['ids', 'bias'\] are missing"):
+        session.run(None, {"x": FEED["x"]})
     with pytest.raises(ulna.Error, match="no output 'z'; the model gives 'y', 'twice', 'high'"):
         session.run(["z"], FEED)
     with pytest.raises(ulna.Error, match="abacus"):
