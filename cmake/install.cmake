@@ -2,6 +2,17 @@
 if(SKBUILD)
   install(TARGETS ulna_python ulna_delegate LIBRARY DESTINATION ulna)
   install(TARGETS ulna_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  # scikit-build-core drops every folder named *.dist-info, whatever it is told. So the metadata of ulna.compat's
+  # stand-ins goes in under the older names, which Python reads as well.
+  file(GLOB_RECURSE metadata RELATIVE ${PROJECT_SOURCE_DIR}/python python/ulna/*)
+  list(FILTER metadata INCLUDE REGEX [.]dist-info/)
+  foreach(file IN LISTS metadata)
+    string(REPLACE .dist-info/ .egg-info/ renamed ${file})
+    string(REPLACE /METADATA /PKG-INFO renamed ${renamed})
+    cmake_path(GET renamed PARENT_PATH folder)
+    cmake_path(GET renamed FILENAME name)
+    install(FILES python/${file} DESTINATION ${folder} RENAME ${name})
+  endforeach()
   return()
 endif()
 
