@@ -64,7 +64,7 @@ need_python() {
 
 # The last wheels of tflite-runtime 2.11 are for Python 3.9. Where that cannot be had, the delegate's test skips.
 need_old_litert() {
-  need_python .venv-old-litert 3.9 || return 0
+  need_python .venv-old-litert 3.9 || { echo "tflite-runtime 2.11 is left out" >&2 && return; }
   need_environment .venv-old-litert requirements/old-litert.txt --no-deps
 }
 
