@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels/dispatch.h"
 #include "backends/opencl/opencl.h"
+#include "backends/plugin/hosted.h"
 #include "backends/plugin/plugin.h"
 #include "backends/reference/reference.h"
 #include "backends/tosa/backend.h"
@@ -78,6 +79,9 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<c
   choices.reserve(built_ins.size() + own.size());
   for (const BuiltIn& built_in : built_ins) choices.emplace_back(built_in.name);
   for (const auto& backend : own) choices.emplace_back(backend->name());
+  // It is not among the choices, since no file has nodes for it.
+  if (std::ranges::count(options_.backends, plugin::hosted_backend) > 0)
+    own.push_back(plugin::make_hosted_backend());
   for (const std::string& name : options_.backends) {
     const auto given =
         std::ranges::find_if(own, [&](const auto& backend) { return backend && backend->name() == name; });
