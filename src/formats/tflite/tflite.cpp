@@ -92,7 +92,8 @@ Operands declare_inputs(Reader& reader, const Entry& entry, const LoadOptions& o
       const schema::Tensor& tensor = item(subgraph.tensors(), index, "tensor");
       const std::string name = port_name(subgraph, entry.inputs, index);
       // Some converters list constants among the inputs too.
-      if (Tensor constant = constant_of(reader.file(), subgraph, tensor); constant && constant.bytes().size() > 0) {
+      if (Tensor constant = constant_of(reader.file(), subgraph, tensor);
+          constant && constant.bytes().size() > 0) {
         input.value = graph.constant(std::move(constant), name);
         continue;
       }

@@ -41,7 +41,9 @@ class Subgraph:
         self.index = index
         self.facts = contents.subgraph(index)
         self._contents = contents
-        self._inputs, self._outputs = self.facts.inputs, self.facts.outputs
+        # A constant that the file also lists as an input is not fed.
+        self._inputs = [index for index in self.facts.inputs if not self.tensor(index).content()]
+        self._outputs = self.facts.outputs
         self._shapes = {index: tuple(self.tensor(index).shape) for index in self._inputs + self._outputs}
         #: With `keeps_all`, the inner tensors of the last run, by their names.
         self._inner: dict[str, NDArray[Any]] = {}
