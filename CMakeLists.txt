@@ -43,7 +43,7 @@ if(ULNA_BUILD_TESTS)
   file(GLOB tosa_tools ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/tosa_tools/bin)
 endif()
 
-if(ULNA_BUILD_CLI OR ULNA_BUILD_COMPAT)
+if(ULNA_BUILD_CLI OR ULNA_BUILD_COMPAT OR ULNA_BUILD_PYTHON)
   add_subdirectory(tools/common)
 endif()
 if(ULNA_BUILD_CLI)

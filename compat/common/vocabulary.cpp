@@ -27,7 +27,7 @@ constexpr std::array options{
     Option{"AllowExpandedDims", "allow-expanded-dims", why::inferred},
     Option{"", "infer-output-shape", why::inferred},
     Option{"MemoryOptimizerStrategy", "", "buffers whose lifetimes do not overlap always share memory"},
-    Option{"", "dynamic-backends-path", why::own_plugins},
+    Option{"", "dynamic-backends-path", "only the delegate's library loads backends"},
     Option{"", "serialize-to-dot", "'ulna inspect --dot' draws a model"},
     Option{"", "debug-data", "'ulna check' compares a model's inner values"},
     Option{"KernelProfilingEnabled", "gpu-kernel-profiling-enabled", why::own_profiler},
@@ -63,10 +63,14 @@ std::string obstacle_to(const std::string& backend) {
 
 }  // namespace
 
-std::string normalised(std::string_view text) {
+std::string_view trimmed(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-  std::string word(text.substr(0, text.find_last_not_of(spaces) + 1));
+  return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::string normalised(std::string_view text) {
+  std::string word(trimmed(text));
   for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return word;
 }

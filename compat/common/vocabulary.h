@@ -9,7 +9,9 @@
 
 namespace ulna::compat {
 
-/// In lower case, without the spaces around it.
+/// Without the spaces around it.
+std::string_view trimmed(std::string_view text);
+/// That, in lower case.
 std::string normalised(std::string_view text);
 
 // ---- Backends
@@ -53,7 +55,6 @@ namespace why {
 inline constexpr const char* own_cache =
     "Ulna keeps tuning results and GPU programs in its cache; see ULNA_CACHE";
 inline constexpr const char* own_kernels = "Ulna picks its fastest kernels in any case";
-inline constexpr const char* own_plugins = "Arm NN's plug-ins do not load in Ulna, which has its own";
 inline constexpr const char* own_profiler = "'ulna profile' times a model and each of its kernels";
 inline constexpr const char* no_protocol = "Ulna does not speak Arm's external profiling protocol";
 inline constexpr const char* in_place = "tensors are always read and written in place";

@@ -11,7 +11,10 @@ target_compile_features(ulna_delegate INTERFACE cxx_std_17)
 # The delegate writes what Ulna's reader reads, so they share a schema. It uses nothing else of src/.
 target_include_directories(ulna_delegate SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 add_dependencies(ulna_delegate ulna_generated)
-target_link_libraries(ulna_delegate PRIVATE ulna::ulna ulna_delegate_settings ulna_vocabulary ulna_header_libraries ulna_warnings)
+target_link_libraries(ulna_delegate PRIVATE ulna::armnn ulna::ulna ulna_delegate_settings ulna_vocabulary ulna_header_libraries
+                      ulna_warnings)
+# It loads dynamic backends through Arm NN's library.
+target_include_directories(ulna_delegate PRIVATE ../armnn/backends)
 set_target_properties(ulna_delegate PROPERTIES EXPORT_NAME delegate CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # LiteRT may unload the library, but the pool's threads live as long as the process.

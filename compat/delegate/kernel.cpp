@@ -27,9 +27,11 @@ void copy(const Tensor& from, const litert::Tensor& to) {
 
 }  // namespace
 
-Kernel::Kernel(std::shared_ptr<Offer> offer, const litert::Partition& partition, Options options)
+Kernel::Kernel(std::shared_ptr<Offer> offer, const litert::Partition& partition, Options options,
+               std::optional<armnn::Offload> offload)
     : offer_(std::move(offer)),
       options_(std::move(options)),
+      offload_(std::move(offload)),
       part_(offer_->part_of({elements(partition.nodes).begin(), elements(partition.nodes).end()})) {
   part_.outputs.assign(elements(partition.outputs).begin(), elements(partition.outputs).end());
   std::erase_if(part_.outputs, [&](int index) { return tensor(index).is_variable; });
@@ -55,7 +57,9 @@ void Kernel::resize(int index, const Shape& shape) const {
 void Kernel::compile(const std::vector<Shape>& shapes) {
   const Graph exact = offer_->load(part_, shapes);
   std::vector<Shape> wanted = shapes;
-  for (std::size_t i = 0; i < session_shapes_.size(); ++i) wanted[i] = opened(shapes[i], session_shapes_[i]);
+  // Vendors' backends know only fixed shapes.
+  for (std::size_t i = 0; !offload_ && i < session_shapes_.size(); ++i)
+    wanted[i] = opened(shapes[i], session_shapes_[i]);
   // One session serves all later sizes of those dimensions, so that a resize packs no weights again.
   if (!session_ || wanted != session_shapes_) {
     session_.reset();
@@ -65,7 +69,7 @@ void Kernel::compile(const std::vector<Shape>& shapes) {
       // Some operators are read only with known sizes.
       wanted = shapes;
     }
-    if (!session_) session_.emplace(exact, options_);
+    if (!session_) session_ = offload_ ? offload_->open(exact, options_) : Session(exact, options_);
     session_shapes_ = std::move(wanted);
   }
   output_ports_ = exact.outputs();

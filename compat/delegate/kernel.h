@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "offer.h"
+#include "offload.h"
 #include "ulna/session.h"
 
 namespace ulna::delegate {
@@ -11,7 +12,8 @@ namespace ulna::delegate {
 /// Runs one partition, on LiteRT's own tensors.
 class Kernel {
  public:
-  Kernel(std::shared_ptr<Offer> offer, const litert::Partition& partition, Options options);
+  Kernel(std::shared_ptr<Offer> offer, const litert::Partition& partition, Options options,
+         std::optional<armnn::Offload> offload);
 
   /// Follows the inputs' present shapes, and gives the outputs theirs.
   void prepare();
@@ -24,6 +26,8 @@ class Kernel {
 
   std::shared_ptr<Offer> offer_;
   Options options_;
+  /// Present if dynamic backends were loaded.
+  std::optional<armnn::Offload> offload_;
   /// Its outputs end with the variable tensors, in which recurrent layers keep their state. They are inputs
   /// too, so LiteRT remains their owner and can reset them.
   Part part_;

@@ -14,6 +14,7 @@ using litert::Status;
 
 struct Plugin {
   Settings settings;
+  std::optional<armnn::Offload> offload;
   litert::Delegate handle = {};
   /// The subgraph whose kernels LiteRT is making. Interpreters on several threads may share a delegate.
   std::shared_ptr<Offer> offer = {};
@@ -40,7 +41,8 @@ void* make_kernel(litert::Context* context, const char* buffer, std::size_t) {
   const auto& partition = *reinterpret_cast<const litert::Partition*>(buffer);
   const auto& plugin = *static_cast<const Plugin*>(partition.delegate->data);
   Kernel* kernel = nullptr;
-  guarded(context, [&] { kernel = new Kernel(plugin.offer, partition, plugin.settings.options); });
+  guarded(context,
+          [&] { kernel = new Kernel(plugin.offer, partition, plugin.settings.options, plugin.offload); });
   return kernel;
 }
 
@@ -86,7 +88,11 @@ extern "C" [[gnu::visibility("default")]] litert::Delegate* tflite_plugin_create
     const char* const* keys, const char* const* values, std::size_t count,
     void (*report_error)(const char*)) {
   try {
-    auto* plugin = new Plugin{parse_settings({keys, count}, {values, count})};
+    std::optional<armnn::Offload> offload;
+    Settings settings = parse_settings({keys, count}, {values, count}, [&](const std::string& folder) {
+      return offload.emplace(folder).ids();
+    });
+    auto* plugin = new Plugin{std::move(settings), std::move(offload)};
     // Asking LiteRT for shapes too would make it prepare the nodes, which fails on a custom operator that
     // only Ulna has.
     plugin->handle = {.data = plugin, .prepare = prepare, .flags = litert::allow_dynamic_tensors};

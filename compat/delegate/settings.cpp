@@ -44,14 +44,17 @@ struct Option {
 };
 
 /// As in Arm NN, a backend that this machine lacks is dropped.
-std::vector<std::string> usable_backends(const Option& option, std::vector<std::string>& warnings) {
+std::vector<std::string> usable_backends(const Option& option, const std::vector<std::string>& loaded,
+                                         std::vector<std::string>& warnings) {
   std::vector<std::string> backends;
   std::string reasons;
   std::string words = option.value;
   std::ranges::replace(words, ',', ' ');
   std::istringstream list(words);
   for (std::string given; list >> given;) {
-    const auto [name, obstacle] = compat::find_backend(given);
+    const auto found = std::ranges::find(loaded, given, normalised);
+    const auto [name, obstacle] =
+        found != loaded.end() ? compat::Backend{*found, ""} : compat::find_backend(given);
     if (!obstacle.empty()) {
       reasons += "; " + warnings.emplace_back("backend " + given + " is left out: ").append(obstacle);
     } else if (std::ranges::count(backends, name) == 0) {
@@ -70,18 +73,26 @@ void Log::operator()(Level level, std::string_view message) const {
   std::fputs(("Ulna " + level_name + ": " + unstable::printable(message) + '\n').c_str(), stderr);
 }
 
-Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values) {
+Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values,
+                        const FolderLoader& load) {
   Settings settings;
   Options& options = settings.options;
   std::vector<std::string> warnings;
+  // The folder comes first, because `backends` may name what it holds.
+  constexpr std::string_view folder_key = "dynamic-backends-path";
+  std::vector<std::string> loaded;
+  for (std::size_t i = 0; load && i < keys.size(); ++i) {
+    if (normalised(keys[i]) == folder_key) loaded = load(std::string(compat::trimmed(values[i])));
+  }
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const Option option{normalised(keys[i]), normalised(values[i])};
     const char* colon = std::strchr(keys[i], ':');
     const compat::Option* known =
         colon != nullptr ? compat::option_named(colon + 1) : compat::option_with_key(option.key);
     const std::string_view key = known != nullptr ? known->key : option.key;
+    if (key == folder_key && load) continue;
     if (key == "backends") {
-      options.backends = usable_backends(option, warnings);
+      options.backends = usable_backends(option, loaded, warnings);
     } else if (key == "logging-severity") {
       settings.log.least = option.level();
     } else if (key == "number-of-threads") {

@@ -1,6 +1,7 @@
 // Arm NN's option keys, in Ulna's terms.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,8 +27,12 @@ struct Settings {
   bool takes_all = false;
 };
 
+/// Loads the backends of a folder, and gives their names.
+using FolderLoader = std::function<std::vector<std::string>(const std::string& folder)>;
+
 /// Throws for an unknown key or a bad value, and warns of each option that has no effect. A key such as
 /// "CpuAcc:NumberOfThreads" is one of the C++ API's BackendOptions.
-Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values);
+Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values,
+                        const FolderLoader& load = {});
 
 }  // namespace ulna::delegate

@@ -311,5 +311,5 @@ def test_every_layer_is_covered_and_its_fallbacks_are_listed(ours, newer):
             inputs = {f"in{i}": array for i, array in enumerate(arrays(folder, path.stem, "in"))}
             if any(step["fallback_reason"] for step in _native.plan(ulna.load(path), inputs)["steps"]):
                 fallbacks.add(layer)
-    assert covered == set(_native.readable_operators()["Arm NN"])
+    assert covered | set(UNSAVED) == set(_native.readable_operators()["Arm NN"])
     assert sorted(fallbacks) == (ROOT / "tests/backends/cpu/armnn_cpu_fallbacks.txt").read_text().split()

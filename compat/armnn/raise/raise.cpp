@@ -547,7 +547,22 @@ Network as_one_layer(const Graph& model, const std::vector<Port>& inputs) {
 Network spelled_out(Network network) {
   const ir::Graph graph = lower(network);
   require_no_state(graph);
-  return raise(specialised(graph));
+  Network spelled = raise(specialised(graph));
+  // The graph does not tell QSymmS8 from QAsymmS8, and a program may have bound its tensors already.
+  for (const LayerType side : {LayerType::Input, LayerType::Output}) {
+    auto port = spelled.begin();
+    for (const Layer& layer : network) {
+      if (layer.type != side) continue;
+      port = std::ranges::find(port, spelled.end(), side, &Layer::type);
+      const bool is_input = side == LayerType::Input;
+      const Source source =
+          is_input ? Source{static_cast<std::size_t>(port - spelled.begin()), 0} : *port->inputs[0].source;
+      const TensorInfo& info = is_input ? *layer.outputs[0] : *info_at(network, layer.inputs[0]);
+      spelled[source.layer].outputs[source.slot]->SetDataType(info.GetDataType());
+      ++port;
+    }
+  }
+  return spelled;
 }
 
 }  // namespace ulna::arm

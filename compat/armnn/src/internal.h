@@ -40,6 +40,14 @@ inline bool lacks_a_type(const Layer& layer) {
   return std::ranges::any_of(layer.outputs, [](const std::optional<TensorInfo>& info) { return !info; });
 }
 
+/// Whether it names an IBackendInternal that was registered.
+bool is_vendor(const BackendId& id);
+
+const UlnaHost* own_host() noexcept;
+/// A backend's library that links a copy of this code may have been given its host already.
+inline const bool has_host = ULNA_ARMNN_HOST != nullptr || (ULNA_ARMNN_HOST = own_host()) != nullptr;
+
+void write_log(LogSeverity level, const std::string& message);
 /// Logs that `option` has no effect, and gives the message.
 std::string warn_of_no_effect(std::string_view option, std::string_view reason);
 
@@ -52,6 +60,10 @@ class UlnaNetwork {
 
   /// Makes handles for the layers that have none yet.
   void adopt_new_layers();
+  /// Adds a layer like `layer`, which may be of another network, with nothing connected.
+  IConnectableLayer& add_copy(const IConnectableLayer& layer);
+  /// Removes the layers that no output needs, but for inputs. The rest get new handles.
+  void prune();
   IConnectableLayer& handle(std::size_t position) const { return *handles_[position]; }
   void accept(IStrategy& strategy) const;
   std::string describe() const;
@@ -71,6 +83,8 @@ class UlnaNetwork {
   bool is_parsed_model = false;
 
  private:
+  static void copy_identity(const IConnectableLayer& from, IConnectableLayer& to);
+
   std::vector<std::unique_ptr<IConnectableLayer>> handles_;
 };
 
@@ -79,6 +93,8 @@ struct Settings {
   ulna::Options session;
   bool infers_types = false;
   std::vector<std::string> warnings;
+  /// As they were given, for vendors' backends.
+  ModelOptions named;
 };
 
 /// Where an option is given.
@@ -87,7 +103,8 @@ void apply_options(const std::vector<BackendOptions>& groups, OptionPlace place,
 
 struct IOptimizedNetwork::State {
   UlnaNetwork network;
-  ulna::Graph graph;
+  /// Absent if vendors' backends have layers, whose workloads are made only when the network is loaded.
+  std::optional<ulna::Graph> graph;
   std::vector<BackendId> preferences;
   Settings settings;
   bool debugs = false;
@@ -104,6 +121,13 @@ struct UlnaAccess {
   using Optimized = IOptimizedNetwork::State;
 
   static UlnaNetwork& list(const INetwork& network) { return *network.network_; }
+  static UlnaNetwork& list(const IConnectableLayer& layer) { return *layer.network_; }
+  static Layer& entry(const IConnectableLayer& layer) { return layer.network_->layers[layer.position_]; }
+  static std::string label(const IConnectableLayer& layer) { return entry(layer).label(layer.position_); }
+  static auto& placement(IConnectableLayer& layer) { return layer.placement_; }
+  static ulna::arm::Source source(const IOutputSlot& slot) {
+    return {slot.GetOwningIConnectableLayer().position_, slot.CalculateIndexOnOwner()};
+  }
   static Optimized& state(const IOptimizedNetwork& network) { return *network.state_; }
   static IOptimizedNetworkPtr wrap(std::unique_ptr<Optimized> state) {
     return {new IOptimizedNetwork(std::move(state)), IOptimizedNetwork::Destroy};

@@ -5,10 +5,12 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "armnn/backends/TensorHandle.hpp"
 #include "tools/common/numbers.h"
 #include "ulna/unstable/elements.h"
 #include "ulna/unstable/replace_file.h"
 #include "ulna/unstable/report.h"
+#include "workloads.h"
 
 namespace armnn {
 namespace {
@@ -77,16 +79,23 @@ std::shared_ptr<T> preferred(const std::map<BackendId, std::shared_ptr<T>>& entr
   return chosen == preferences.end() ? nullptr : entries.at(*chosen);
 }
 
+bool is_aligned(const ulna::Tensor& tensor) {
+  const std::size_t alignment = ulna::TensorType{tensor.dtype(), {}}.byte_size();
+  return reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % alignment == 0;
+}
+
 void log_from_ulna(ulna::Severity severity, std::string_view message) {
   ScopedRecord(static_cast<LogSeverity>(compat::level_of(severity))) << message;
 }
 
 /// Named as Arm NN names its workloads, which tells tools the backend.
 std::string event_name(const ulna::unstable::StepReport& step) {
-  const char* prefix = step.backend == "reference" ? "Ref"
-                       : step.backend == "cpu"     ? "Neon"
-                       : step.backend == "opencl"  ? "Cl"
-                                                   : "TosaRef";
+  const std::string prefix = step.backend == "reference"                    ? "Ref"
+                             : step.backend == "cpu"                        ? "Neon"
+                             : step.backend == "opencl"                     ? "Cl"
+                             : step.backend == "tosa"                       ? "TosaRef"
+                             : step.backend == ulna::plugin::hosted_backend ? step.kernel
+                                                                            : step.backend;
   return text("{}Workload_Execute {}: {}", prefix, step.kernel, ulna::join(step.nodes));
 }
 
@@ -137,11 +146,11 @@ void write_debug_file(std::string name, const std::string& line) {
 }  // namespace
 
 LoadedNetwork::LoadedNetwork(IOptimizedNetworkPtr network, const IRuntime::CreationOptions& options,
-                             ulna::Tuning tuning)
+                             const INetworkProperties& properties, ulna::Tuning tuning)
     : network_(std::move(network)),
       optimized_(UlnaAccess::state(*network_)),
-      inputs_{bindings_of(optimized_.network, LayerType::Input)},
-      outputs_{bindings_of(optimized_.network, LayerType::Output)},
+      inputs_{bindings_of(optimized_.network, LayerType::Input), properties.m_ImportEnabled},
+      outputs_{bindings_of(optimized_.network, LayerType::Output), properties.m_ExportEnabled},
       session_(open(options, tuning)) {
   UlnaAccess::describe_layers(*profiler(), optimized_.network);
 }
@@ -157,15 +166,19 @@ ulna::Session LoadedNetwork::open(const IRuntime::CreationOptions& options, ulna
     session.arena_planner = [strategy](std::span<const ulna::Lifetime> lifetimes) {
       return offsets_by(*strategy, lifetimes);
     };
-  if (!optimized_.debugs) return ulna::Session(optimized_.graph, session);
+  if (optimized_.graph && !optimized_.debugs) return ulna::Session(*optimized_.graph, session);
 
-  // Names may repeat, so here each layer goes by its position.
-  arm::Network numbered = optimized_.network.layers;
-  for (std::size_t i = 0; i < numbered.size(); ++i) numbered[i].name = text("#{}", i);
-  session.observer = [this](std::string_view, std::string_view value, const ulna::Tensor& tensor) {
-    observe(value, tensor);
-  };
-  return ulna::Session(arm::model_of(numbered), session);
+  UlnaNetwork network = optimized_.network;
+  if (optimized_.debugs) {
+    // Names may repeat, so here each layer goes by its position.
+    for (std::size_t i = 0; i < network.layers.size(); ++i) network.layers[i].name = text("#{}", i);
+    session.observer = [this](std::string_view, std::string_view value, const ulna::Tensor& tensor) {
+      observe(value, tensor);
+    };
+  }
+  return ulna::Session(
+      optimized_.graph ? arm::model_of(network.layers) : load_workloads(network, optimized_.settings.named),
+      session);
 }
 
 void LoadedNetwork::observe(std::string_view value, const ulna::Tensor& tensor) {
@@ -181,7 +194,7 @@ void LoadedNetwork::observe(std::string_view value, const ulna::Tensor& tensor) 
   const IConnectableLayer& layer = optimized_.network.handle(position);
   const DebugCallbackFunction callback = (std::scoped_lock(mutex_), debug_callback_);
   if (callback) {
-    ITensorHandle handle({layer.GetOutputSlot(slot).GetTensorInfo(), tensor.bytes().data()});
+    ConstPassthroughTensorHandle handle(layer.GetOutputSlot(slot).GetTensorInfo(), tensor.bytes().data());
     callback(layer.GetGuid(), slot, &handle);
   } else if (optimized_.debugs_to_files) {
     write_debug_file(layers[position].label(position) + (slot == 0 ? "" : text("_{}", slot)),
@@ -225,11 +238,14 @@ ulna::Tensor LoadedNetwork::view(LayerType side, std::size_t position, const Con
   return ulna::Tensor::borrow(type, const_cast<void*>(tensor.GetMemoryArea()));
 }
 
-unsigned LoadedNetwork::import(LayerType side, LayerBindingId binding, const ConstTensor& tensor) {
+std::optional<unsigned> LoadedNetwork::import(LayerType side, LayerBindingId binding,
+                                              const ConstTensor& tensor) {
   const std::size_t position = position_of(side, binding);
+  const ulna::Tensor memory = view(side, position, tensor);
+  if (!is_aligned(memory)) return {};
   const std::scoped_lock lock(mutex_);
   Side& own = side_of(side);
-  own.imported.try_emplace(own.next_import, position, view(side, position, tensor));
+  own.imported.try_emplace(own.next_import, position, memory);
   return own.next_import++;
 }
 
@@ -259,12 +275,34 @@ std::vector<ulna::Tensor> LoadedNetwork::gather(LayerType side, const auto& give
   return tensors;
 }
 
+/// Misaligned memory is refused where it was to be imported or exported, and otherwise stood in for by a
+/// copy.
+std::vector<ulna::Tensor> LoadedNetwork::aligned(LayerType side, std::vector<ulna::Tensor> tensors) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (is_aligned(tensors[i])) continue;
+    if (side_of(side).is_in_place) {
+      const std::string message =
+          text("the memory of {} '{}' is not aligned for {}", GetLayerTypeAsCString(side),
+               side_of(side).bindings.names[i], tensors[i].dtype());
+      side == LayerType::Input ? throw MemoryImportException(message) : throw MemoryExportException(message);
+    }
+    tensors[i] = ulna::Tensor::copy_of(tensors[i].type(), tensors[i].bytes());
+  }
+  return tensors;
+}
+
 void LoadedNetwork::run(const InputTensors& inputs, const OutputTensors& outputs,
                         const std::vector<unsigned>& imported_inputs,
                         const std::vector<unsigned>& imported_outputs) {
   const HighResolutionClock start = now();
-  const std::vector<ulna::Tensor> arguments = gather(LayerType::Input, inputs, imported_inputs);
-  session_.run(arguments, gather(LayerType::Output, outputs, imported_outputs));
+  const std::vector<ulna::Tensor> arguments =
+      aligned(LayerType::Input, gather(LayerType::Input, inputs, imported_inputs));
+  const std::vector<ulna::Tensor> targets = gather(LayerType::Output, outputs, imported_outputs);
+  const std::vector<ulna::Tensor> results = aligned(LayerType::Output, targets);
+  session_.run(arguments, results);
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (!is_aligned(targets[i])) std::ranges::copy(results[i].bytes(), targets[i].mutable_bytes().begin());
+  }
   if (!profiler()->IsProfilingEnabled()) return;
   const HighResolutionClock end = now();
   std::vector<ProfiledStep> steps;

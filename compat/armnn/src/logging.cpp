@@ -51,12 +51,11 @@ void logging::Channel::RemoveAllSinks() {
   Routes::all().with(level_, [](Route& route) { route.sinks.clear(); });
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): as in Arm NN, a sink must not throw.
-ScopedRecord::~ScopedRecord() {
-  const Route route = Routes::all().with(level_, [](const Route& current) { return current; });
+void write_log(LogSeverity level, const std::string& message) {
+  const Route route = Routes::all().with(level, [](const Route& current) { return current; });
   if (!route.enabled) return;
   for (const std::shared_ptr<LogSink>& sink : route.sinks)
-    sink->Consume(LevelToString(level_) + ": " + ulna::unstable::printable_lines(text_.str()));
+    sink->Consume(LevelToString(level) + ": " + ulna::unstable::printable_lines(message));
 }
 
 void SetLogFilter(LogSeverity severity) {

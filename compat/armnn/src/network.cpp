@@ -1,6 +1,7 @@
 // INetwork and the handles on its layers.
 #include <iostream>
 
+#include "armnn/backends/TensorHandle.hpp"
 #include "internal.h"
 #include "raise.h"
 #include "ulna/unstable/printable.h"
@@ -40,7 +41,56 @@ UlnaNetwork::UlnaNetwork(const UlnaNetwork& other)
       infers_types(other.infers_types),
       is_parsed_model(other.is_parsed_model) {
   adopt_new_layers();
-  for (std::size_t i = 0; i < layers.size(); ++i) handle(i).guid_ = other.handle(i).guid_;
+  for (std::size_t i = 0; i < layers.size(); ++i) copy_identity(other.handle(i), handle(i));
+}
+
+void UlnaNetwork::copy_identity(const IConnectableLayer& from, IConnectableLayer& to) {
+  to.guid_ = from.guid_;
+  to.placement_ = from.placement_;
+}
+
+IConnectableLayer& UlnaNetwork::add_copy(const IConnectableLayer& layer) {
+  for (arm::InputSlot& input : layers.emplace_back(UlnaAccess::entry(layer)).inputs) input.source.reset();
+  adopt_new_layers();
+  // Within one network, each layer has a GUID of its own.
+  IConnectableLayer& copy = *handles_.back();
+  copy.placement_ = layer.placement_;
+  if (layer.network_ != this) copy.guid_ = layer.guid_;
+  return copy;
+}
+
+void UlnaNetwork::prune() {
+  std::vector<bool> is_needed(layers.size());
+  std::vector<std::size_t> waiting;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (arm::is_bound(layers[i].type)) waiting.push_back(i);
+  }
+  while (!waiting.empty()) {
+    const std::size_t position = waiting.back();
+    waiting.pop_back();
+    if (is_needed[position]) continue;
+    is_needed[position] = true;
+    for (const arm::InputSlot& input : layers[position].inputs) {
+      if (input.source) waiting.push_back(input.source->layer);
+    }
+  }
+
+  const arm::Network old = std::exchange(layers, {});
+  const auto old_handles = std::exchange(handles_, {});
+  std::vector<std::size_t> positions(old.size());
+  for (std::size_t i = 0; i < old.size(); ++i) {
+    positions[i] = layers.size();
+    if (is_needed[i]) layers.push_back(old[i]);
+  }
+  for (Layer& layer : layers) {
+    for (arm::InputSlot& input : layer.inputs) {
+      if (input.source) input.source->layer = positions[input.source->layer];
+    }
+  }
+  adopt_new_layers();
+  for (std::size_t i = 0; i < old.size(); ++i) {
+    if (is_needed[i]) copy_identity(*old_handles[i], handle(positions[i]));
+  }
 }
 
 void UlnaNetwork::adopt_new_layers() {
@@ -207,10 +257,14 @@ void IConnectableLayer::ExecuteStrategy(IStrategy& strategy) const {
   strategy.ExecuteStrategy(this, *layer.descriptor, constants, layer.name.c_str(), layer.binding);
 }
 
-void IConnectableLayer::BackendSelectionHint(Optional<BackendId> backend) {
-  if (!backend) return;
-  warn_of_no_effect(text("the backend {} for layer '{}'", backend.value().Get(), GetName()),
-                    "each layer goes to the first of the preferred backends that runs it");
+IConnectableLayer::ConstantTensors IConnectableLayer::GetConstantTensorsByRef() {
+  const auto& held = network_->layers[position_].held;
+  for (std::size_t i = constants_.size(); i < held.size(); ++i) {
+    constants_.push_back(
+        held[i] ? std::make_shared<ConstPassthroughTensorHandle>(held[i]->info, held[i]->data.bytes.data())
+                : nullptr);
+  }
+  return {constants_.begin(), constants_.end()};
 }
 
 // ---- The network
@@ -235,6 +289,16 @@ Status INetwork::PrintGraph() {
 void INetwork::ExecuteStrategy(IStrategy& strategy) const {
   network_->try_to_spell_out();
   network_->accept(strategy);
+}
+
+IConnectableLayer* INetwork::AddPrecompiledLayer(const PreCompiledDescriptor& descriptor,
+                                                 CompiledBlobPtr blob, const Optional<BackendId>& backend,
+                                                 Name name) {
+  IConnectableLayer* layer = add(LayerType::PreCompiled, descriptor, name);
+  layer->BackendSelectionHint(backend);
+  if (blob != nullptr && !blob.get_deleter()) blob.get_deleter() = [](const void*) {};
+  UlnaAccess::placement(*layer).blob = std::move(blob);
+  return layer;
 }
 
 IConnectableLayer* INetwork::add(LayerType type, const BaseDescriptor& descriptor, Name name,

@@ -1,9 +1,8 @@
-// Optimize, what it gives, and the support queries. Ulna's own passes run when a network is loaded.
+// Optimize, and what it gives. Ulna's own passes run when a network is loaded.
 #include <iostream>
 
-#include "armnn/BackendHelper.hpp"
-#include "armnn/BackendRegistry.hpp"
-#include "internal.h"
+#include "device.h"
+#include "placement.h"
 #include "tools/common/dot.h"
 #include "ulna/unstable/printable.h"
 
@@ -12,20 +11,15 @@ namespace {
 
 namespace arm = ulna::arm;
 
-std::vector<std::string> backends_for(const std::vector<BackendId>& preferences,
-                                      std::vector<std::string>& warnings) {
-  std::vector<std::string> names;
-  for (const BackendId& id : preferences) {
-    const auto [name, obstacle] = compat::find_backend(id.Get());
-    if (!obstacle.empty()) {
-      warnings.push_back(warn_of_no_effect(text("the backend {}", id.Get()), obstacle));
-    } else if (std::ranges::count(names, name) == 0) {
-      names.push_back(name);
-    }
+/// A hint chooses only between Ulna and a vendor.
+void warn_of_hints(const UlnaNetwork& network, std::vector<std::string>& warnings) {
+  for (std::size_t i = 0; i < network.layers.size(); ++i) {
+    const Optional<BackendId>& hint = UlnaAccess::placement(network.handle(i)).hint;
+    if (!hint) continue;
+    warnings.push_back(
+        warn_of_no_effect(text("the backend {} for layer {}", hint.value().Get(), network.layers[i].label(i)),
+                          "each layer goes to the first of the preferred backends that runs it"));
   }
-  if (!names.empty()) return names;
-  throw InvalidArgumentException(text("none of the preferred backends is available; there are {}",
-                                      BackendRegistry().GetBackendIdsAsString()));
 }
 
 void check_layers(const arm::Network& layers, bool infers_types) {
@@ -42,34 +36,10 @@ std::size_t count_of(const UlnaNetwork& network, LayerType type) {
   return std::ranges::count(network.layers, type, &Layer::type);
 }
 
-/// A layer, and the types of its inputs, from a query's arguments. Those are the inputs and then the outputs,
-/// but for weights, which follow the output, and anchors, which precede it.
-arm::Network queried_network(Layer layer, std::vector<TensorInfo> infos,
-                             const std::vector<const TensorInfo*>& lstm) {
-  const auto zeros = [](const TensorInfo& info) {
-    return arm::constant_of(ulna::Tensor(arm::type_of(info))).data;
-  };
-  const auto hold = [&](const TensorInfo& info) {
-    layer.held.emplace_back(arm::Constant{info, zeros(info)});
-  };
-  const std::size_t inputs = arm::takes_weights(layer.type) ? 1 : layer.inputs.size();
-  const std::size_t slots = inputs + layer.outputs.size();
-  ulna::require_argument(infos.size() >= slots, "the query needs {} tensors, not {}", slots, infos.size());
-  if (layer.type == LayerType::DetectionPostProcess)
-    std::rotate(infos.begin() + 2, infos.begin() + 3, infos.end());
-  if (layer.type == LayerType::Constant) hold(infos[0]);
-  std::copy_n(infos.begin() + inputs, layer.outputs.size(), layer.outputs.begin());
-  std::for_each(infos.begin() + slots, infos.end(), hold);
-  for (const TensorInfo* info : lstm)
-    info != nullptr ? hold(*info) : static_cast<void>(layer.held.emplace_back());
-  infos.resize(inputs);
-  return arm::network_around(std::move(layer), infos);
-}
-
 }  // namespace
 
 IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<BackendId>& preferences,
-                              const IDeviceSpec&, const OptimizerOptionsOpaque& options,
+                              const IDeviceSpec& device, const OptimizerOptionsOpaque& options,
                               Optional<std::vector<std::string>&> messages) {
   const HighResolutionClock start = now();
   std::unique_ptr<UlnaAccess::Optimized> state(
@@ -81,17 +51,23 @@ IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<Backend
   };
   try {
     check_argument(!options.GetReduceFp32ToBf16(), "ReduceFp32ToBf16 is refused, as it is by Arm NN");
-    settings.session.backends = backends_for(preferences, settings.warnings);
+    const auto* own_device = dynamic_cast<const Device*>(&device);
+    check_argument(own_device != nullptr, "the device must be a runtime's GetDeviceSpec()");
+    const std::vector<BackendId> chosen = own_device->choose(preferences, settings);
+    const bool has_vendors = std::ranges::any_of(chosen, is_vendor);
     if (options.GetReduceFp32ToFp16()) settings.session.precision = ulna::Precision::fp16;
     apply_options(options.GetModelOptions(), OptionPlace::model, settings);
     state->debugs_to_files = options.GetDebugToFileEnabled();
     state->debugs = options.GetDebugEnabled() || state->debugs_to_files;
-    if (state->debugs) state->network.try_to_spell_out();
+    if (state->debugs || has_vendors) state->network.try_to_spell_out();
     check_layers(state->network.layers,
                  settings.infers_types || state->network.infers_types ||
                      options.GetShapeInferenceMethod() == ShapeInferenceMethod::InferAndValidate);
-    state->graph = translated<LayerValidationException, InvalidArgumentException>(
-        [&] { return arm::model_of(state->network.layers); });
+    translated<LayerValidationException, InvalidArgumentException>([&] {
+      if (has_vendors) return place_layers(state->network, chosen, settings.named, settings.warnings);
+      warn_of_hints(state->network, settings.warnings);
+      state->graph = arm::model_of(state->network.layers);
+    });
   } catch (const Exception& error) {
     settings.warnings.emplace_back(error.what());
     report();
@@ -135,6 +111,8 @@ Status IOptimizedNetwork::SerializeToDot(std::ostream& stream) const {
     std::vector<std::string> label{GetLayerTypeAsCString(layer.type), layer.name};
     for (const arm::Setting& setting : arm::kind_of(layer.type).descriptor.settings(*layer.descriptor))
       label.push_back(text("{}: {}", setting.name, setting.text));
+    if (const BackendId& backend = network.handle(i).GetBackendId(); !backend.IsUndefined())
+      label.push_back(text("BackendID: {}", backend.Get()));
     stream << text("  {} [label={}];\n", i, ulna::tools::dot_label(label));
     for (const arm::InputSlot& input : layer.inputs) {
       stream << text("  {} -> {} [label=\"{}\"];\n", input.source->layer, i,
@@ -142,25 +120,6 @@ Status IOptimizedNetwork::SerializeToDot(std::ostream& stream) const {
     }
   }
   return stream << "}\n" ? Status::Success : Status::Failure;
-}
-
-bool LayerSupportHandle::answer(LayerType type, const Query& query) const {
-  try {
-    const compat::Backend backend = compat::find_backend(backend_.Get());
-    ulna::require_supported(backend.obstacle.empty(), "{}", backend.obstacle);
-    const auto described = arm::kind_of(type).descriptor.make({});
-    const BaseDescriptor& fallback = *described;
-    const BaseDescriptor& descriptor = query.descriptor != nullptr ? *query.descriptor : fallback;
-    ulna::require_argument(typeid(descriptor) == typeid(fallback), "the descriptor is of another layer");
-    if (arm::is_bound(type)) return true;
-    arm::Network network =
-        queried_network({type, descriptor, GetLayerTypeAsCString(type)}, query.infos, query.lstm);
-    const ulna::Session session(arm::model_of(network), {.backends = {backend.name}, .strict = true});
-    return true;
-  } catch (const ulna::Error& error) {
-    if (query.reason != nullptr) *query.reason = error.what();
-    return false;
-  }
 }
 
 }  // namespace armnn

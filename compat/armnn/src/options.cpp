@@ -1,6 +1,4 @@
-// What Arm NN's backends and named options mean here.
-#include "armnn/BackendHelper.hpp"
-#include "armnn/BackendRegistry.hpp"
+// What Arm NN's named options mean here.
 #include "internal.h"
 
 namespace armnn {
@@ -44,6 +42,8 @@ std::string warn_of_no_effect(std::string_view option, std::string_view reason) 
 
 void apply_options(const std::vector<BackendOptions>& groups, OptionPlace place, Settings& settings) {
   for (const BackendOptions& group : groups) {
+    settings.named.push_back(group);
+    if (is_vendor(group.GetBackendId())) continue;
     for (std::size_t i = 0; i < group.GetOptionCount(); ++i) {
       const std::string name = group.GetOption(i).GetName();
       const Var value = group.GetOption(i).GetValue();
@@ -67,35 +67,11 @@ std::string OptimizerOptions::ToString() const {
       m_ProfilingEnabled, m_AllowExpandedDims);
 }
 
-const BackendIdSet& IDeviceSpec::GetSupportedBackends() const {
-  static const BackendIdSet supported = [] {
-    BackendIdSet ids;
-    for (const compat::BackendName& name : compat::backend_names) {
-      if (compat::find_backend(name.ours).obstacle.empty()) ids.emplace(std::string(name.theirs));
-    }
-    return ids;
-  }();
-  return supported;
+void IGpuAccTunedParameters::Load(const char*) {
+  warn_of_no_effect("loading tuned parameters", compat::why::own_cache);
 }
-
-std::string BackendRegistry::GetBackendIdsAsString() const {
-  std::vector<std::string> names;
-  for (const BackendId& id : GetBackendIds()) names.push_back(id.Get());
-  std::ranges::sort(names);
-  return ulna::join(names);
-}
-
-Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name,
-                                                            const BackendId& backend) {
-  if (!compat::find_backend(backend.Get()).obstacle.empty()) return {};
-  for (const char* present :
-       {"NonConstWeights", "AsyncExecution", "ConstantTensorsAsInputs", "PreImportIOTensors",
-        "ExternallyManagedMemory", "MultiAxisPacking", "SingleAxisPacking", "HasFp16"}) {
-    if (name == present) return BackendOptions::BackendOption(name, true);
-  }
-  if (name == "ProtectedContentAllocation" || name == "AllOrNothing")
-    return BackendOptions::BackendOption(name, false);
-  return {};
+void IGpuAccTunedParameters::Save(const char*) const {
+  warn_of_no_effect("saving tuned parameters", compat::why::own_cache);
 }
 
 }  // namespace armnn

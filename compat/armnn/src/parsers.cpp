@@ -5,8 +5,10 @@
 #include "armnnTfLiteParser/ITfLiteParser.hpp"
 #include "formats/armnn/armnn.h"
 #include "formats/armnn/file.h"
+#include "formats/tflite/tflite.h"
 #include "internal.h"
 #include "raise.h"
+#include "ulna/unstable/tflite_contents.h"
 
 namespace armnn {
 namespace {
@@ -26,6 +28,23 @@ INetworkPtr network_of(arm::Network layers) {
   return network;
 }
 
+/// Ulna has one type for signed bytes. To Arm NN, a TFLite tensor without exactly one zero point is QSymmS8.
+void mark_symmetric_ports(arm::Network& layers, std::span<const std::byte> file) {
+  if (!ulna::tflite::recognises(file)) return;
+  const ulna::unstable::TfliteContents contents(file);
+  const auto subgraph = contents.subgraph(0);
+  const auto mark = [&](std::optional<TensorInfo>& info, std::int64_t tensor) {
+    if (info->GetDataType() == DataType::QAsymmS8 && contents.tensor(0, tensor).zero_points.size() != 1)
+      info->SetDataType(DataType::QSymmS8);
+  };
+  Layer& model = layers.front();
+  auto input = model.inputs.begin();
+  for (const std::int64_t tensor : subgraph.inputs) {
+    if (contents.tensor(0, tensor).bytes.empty()) mark(layers[input++->source->layer].outputs[0], tensor);
+  }
+  for (std::size_t i = 0; i < model.outputs.size(); ++i) mark(model.outputs[i], subgraph.outputs.at(i));
+}
+
 INetworkPtr network_of(const ulna::Graph& model, const Shapes& shapes) {
   std::vector<ulna::Port> ports = model.inputs();
   for (const auto& [name, shape] : shapes) {
@@ -43,7 +62,9 @@ INetworkPtr network_of(const ulna::Graph& model, const Shapes& shapes) {
                   port.type.shape);
     port.type.shape = fixed;
   }
-  INetworkPtr network = network_of(arm::as_one_layer(model, ports));
+  arm::Network layers = arm::as_one_layer(model, ports);
+  mark_symmetric_ports(layers, ulna::unstable::files_of(model)[""].bytes);
+  INetworkPtr network = network_of(std::move(layers));
   UlnaAccess::list(*network).is_parsed_model = true;
   return network;
 }

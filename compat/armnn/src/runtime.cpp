@@ -1,4 +1,5 @@
 // IRuntime.
+#include "device.h"
 #include "loaded_network.h"
 
 namespace armnn {
@@ -23,7 +24,9 @@ std::vector<unsigned> import_all(LoadedNetwork& network, LayerType side, const a
   std::vector<unsigned> ids;
   ids.reserve(tensors.size());
   translated<InvalidArgumentException>([&] {
-    for (const auto& [binding, tensor] : tensors) ids.push_back(network.import(side, binding, tensor));
+    for (const auto& [binding, tensor] : tensors) {
+      if (const std::optional<unsigned> id = network.import(side, binding, tensor)) ids.push_back(*id);
+    }
   });
   return ids;
 }
@@ -31,6 +34,8 @@ std::vector<unsigned> import_all(LoadedNetwork& network, LayerType side, const a
 }  // namespace
 
 struct IRuntime::State {
+  explicit State(const CreationOptions& given) : options(given), device(given) {}
+
   /// Null if there is none. A run keeps its network alive.
   std::shared_ptr<LoadedNetwork> find(NetworkId id) {
     const std::scoped_lock lock(mutex);
@@ -44,31 +49,39 @@ struct IRuntime::State {
   }
 
   CreationOptions options;
+  Device device;
   Settings settings;
   std::mutex mutex;
   std::map<NetworkId, std::shared_ptr<LoadedNetwork>> networks;
-  NetworkId next_id = 0;
+  std::atomic<NetworkId> next_id = 0;
 };
 
-IRuntime::IRuntime(const CreationOptions& options) : state_(std::make_unique<State>()) {
+IRuntime::IRuntime(const CreationOptions& options) {
   check_argument(!options.m_ProtectedMode, "Ulna has no protected mode");
-  for (const auto& [backend, allocator] : options.m_CustomAllocatorMap) {
+  for (const auto& [backend, allocator] : options.m_CustomAllocatorMap)
     check_argument(allocator != nullptr, "the custom allocator of {} is null", backend.Get());
+  state_ = std::make_unique<State>(options);
+  // A vendor's backend has been given its own.
+  std::erase_if(state_->options.m_CustomAllocatorMap,
+                [](const auto& entry) { return is_vendor(entry.first); });
+  for (const auto& [backend, allocator] : state_->options.m_CustomAllocatorMap)
     require_host_memory(allocator->GetMemorySourceType());
-  }
-  state_->options = options;
+  if (options.m_GpuAccTunedParameters)
+    state_->settings.session.opencl.tuning =
+        static_cast<ulna::Tuning>(options.m_GpuAccTunedParameters->ulna_level());
   apply_options(options.m_BackendOptions, OptionPlace::runtime, state_->settings);
-  if (!options.m_DynamicBackendsPath.empty())
-    warn_of_no_effect("the dynamic backends path", compat::why::own_plugins);
   if (options.m_ProfilingOptions.m_EnableProfiling || options.m_ProfilingOptions.m_TimelineEnabled)
     warn_of_no_effect("external profiling", compat::why::no_protocol);
   if (options.m_EnableGpuProfiling)
     warn_of_no_effect("m_EnableGpuProfiling", "the profiler times the GPU's steps in any case");
-  if (options.m_GpuAccTunedParameters)
-    warn_of_no_effect("m_GpuAccTunedParameters", "use the option TuningLevel");
 }
 
-IRuntime::~IRuntime() = default;
+// NOLINTNEXTLINE(bugprone-exception-escape): only logging can throw.
+IRuntime::~IRuntime() {
+  while (!state_->networks.empty()) UnloadNetwork(state_->networks.begin()->first);
+}
+
+const IDeviceSpec& IRuntime::GetDeviceSpec() const { return state_->device; }
 IRuntime* IRuntime::CreateRaw(const CreationOptions& options) { return new IRuntime(options); }
 void IRuntime::Destroy(IRuntime* runtime) { delete runtime; }
 
@@ -84,16 +97,21 @@ Status IRuntime::LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network, std::s
     ulna::require_argument(network != nullptr, "the optimized network is null");
     const std::string refusal = refusal_of(std::max(properties.m_InputSource, properties.m_OutputSource));
     ulna::require_supported(refusal.empty(), "{}", refusal);
-    auto loaded = std::make_shared<LoadedNetwork>(std::move(network), state_->options,
+    const NetworkId fresh = state_->next_id++;
+    const auto notify = [&](auto event) {
+      ulna::require(state_->device.notify(event, fresh), "a backend's context failed; the log says why");
+    };
+    notify(&IBackendContext::BeforeLoadNetwork);
+    auto loaded = std::make_shared<LoadedNetwork>(std::move(network), state_->options, properties,
                                                   state_->settings.session.opencl.tuning);
     IProfiler& profiler = *loaded->profiler();
     if (properties.m_ProfilingEnabled) profiler.EnableProfiling(true);
     if (properties.m_OutputNetworkDetailsMethod != ProfilingDetailsMethod::Undefined)
       profiler.EnableNetworkDetailsToStdOut(properties.m_OutputNetworkDetailsMethod);
     UlnaAccess::record(profiler, UlnaAccess::Phase::load, start, now());
+    notify(&IBackendContext::AfterLoadNetwork);
     const std::scoped_lock lock(state_->mutex);
-    id = state_->next_id++;
-    state_->networks.emplace(id, std::move(loaded));
+    state_->networks.emplace(id = fresh, std::move(loaded));
     return Status::Success;
   } catch (const ulna::Error& failure) {
     error = failure.what();
@@ -103,10 +121,15 @@ Status IRuntime::LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network, std::s
 }
 
 Status IRuntime::UnloadNetwork(NetworkId id) {
-  const std::scoped_lock lock(state_->mutex);
-  if (state_->networks.erase(id) > 0) return Status::Success;
-  ARMNN_LOG(warning) << "no network is loaded with the id " << id;
-  return Status::Failure;
+  auto entry = (std::scoped_lock(state_->mutex), state_->networks.extract(id));
+  if (entry.empty()) {
+    ARMNN_LOG(warning) << "no network is loaded with the id " << id;
+    return Status::Failure;
+  }
+  const bool began = state_->device.notify(&IBackendContext::BeforeUnloadNetwork, id);
+  entry.mapped().reset();
+  return state_->device.notify(&IBackendContext::AfterUnloadNetwork, id) && began ? Status::Success
+                                                                                  : Status::Failure;
 }
 
 TensorInfo IRuntime::GetInputTensorInfo(NetworkId id, LayerBindingId binding) const {
@@ -125,9 +148,19 @@ Status IRuntime::EnqueueWorkload(NetworkId id, const InputTensors& inputs, const
     ARMNN_LOG(error) << "no network is loaded with the id " << id;
     return Status::Failure;
   }
-  translated<InvalidArgumentException>(
-      [&] { network->run(inputs, outputs, imported_inputs, imported_outputs); });
-  return Status::Success;
+  const bool ran = translated<InvalidArgumentException>([&] {
+    try {
+      network->run(inputs, outputs, imported_inputs, imported_outputs);
+      return true;
+    } catch (const ulna::Error& error) {
+      // As in Arm NN, a backend's failure is a status, and the caller's mistake an exception.
+      if (error.kind() != ulna::ErrorKind::device) throw;
+      ARMNN_LOG(error) << error.what();
+      return false;
+    }
+  });
+  return state_->device.notify(&IBackendContext::AfterEnqueueWorkload, id) && ran ? Status::Success
+                                                                                  : Status::Failure;
 }
 
 std::vector<ImportedInputId> IRuntime::ImportInputs(NetworkId id, const InputTensors& inputs,

@@ -1,5 +1,6 @@
 // armnnUtils.
 
+#include "armnn/backends/TensorHandle.hpp"
 #include "armnnUtils/FloatingPointConverter.hpp"
 #include "armnnUtils/Permute.hpp"
 #include "armnnUtils/TensorUtils.hpp"
@@ -99,8 +100,14 @@ TensorShape GetTensorShape(unsigned batch, unsigned channels, unsigned height, u
 }
 
 std::pair<float, float> FindMinMax(armnn::ITensorHandle* tensor) {
-  const ulna::Tensor view = ulna::Tensor::borrow(ulna::arm::type_of(tensor->GetTensorInfo()), tensor->Map());
-  const std::vector<double> values = ulna::unstable::stored_values(view);
+  // Only Ulna's own handles know their type. Arm NN takes every tensor for floats.
+  const auto* typed = dynamic_cast<const armnn::ConstTensorHandle*>(tensor);
+  const armnn::TensorInfo info = typed != nullptr
+                                     ? typed->GetTensorInfo()
+                                     : armnn::TensorInfo(tensor->GetShape(), armnn::DataType::Float32);
+  const std::vector<double> values =
+      ulna::unstable::stored_values(ulna::Tensor::borrow(ulna::arm::type_of(info), tensor->Map()));
+  tensor->Unmap();
   check_argument(!values.empty(), "the tensor is empty");
   return {std::ranges::min(values), std::ranges::max(values)};
 }

@@ -6,6 +6,7 @@
 #include <armnn/BackendRegistry.hpp>
 #include <armnn/Conversion.hpp>
 #include <armnn/MemorySources.hpp>
+#include <armnn/Numpy.hpp>
 #include <armnn/StrategyBase.hpp>
 #include <armnn/Threadpool.hpp>
 #include <armnn/utility/IgnoreUnused.hpp>
@@ -13,10 +14,14 @@
 #include <armnn/utility/PolymorphicDowncast.hpp>
 #include <armnn/utility/StringUtils.hpp>
 #include <armnn/utility/Timer.hpp>
+#include <armnn/utility/TransformIterator.hpp>
 #include <armnnDeserializer/IDeserializer.hpp>
 #include <armnnSerializer/ISerializer.hpp>
 #include <armnnUtils/DataLayoutIndexed.hpp>
+#include <armnnUtils/FloatingPointComparison.hpp>
 #include <armnnUtils/Permute.hpp>
+#include <armnnUtils/QuantizeHelper.hpp>
+#include <armnnUtils/TContainer.hpp>
 #include <armnnUtils/TensorUtils.hpp>
 #include <future>
 
@@ -244,6 +249,34 @@ TEST_F(Api, ImportsHostMemoryAndRefusesTheRestByName) {
   EXPECT_TRUE(has(message_of<Exception>([&] { IRuntime::Create(creation); }), "protected mode"));
 }
 
+TEST_F(Api, MisalignedMemoryIsCopiedUnlessItWasToBeImported) {
+  alignas(float) std::array<char, 20> bytes{};
+  std::memcpy(&bytes[1], x.data(), 8);
+  const InputTensors odd_input{{7, ConstTensor(floats({1, 2}), &bytes[1])}};
+  const OutputTensors odd_output{{3, Tensor(floats({1, 2}), &bytes[9])}};
+  load();
+  EXPECT_TRUE(runtime->ImportInputs(id, odd_input, MemorySource::Malloc).empty());
+  runtime->EnqueueWorkload(id, odd_input, odd_output);
+  std::memcpy(y.data(), &bytes[9], 8);
+  EXPECT_EQ(y, (Floats{3, 12}));
+  std::string error;
+  runtime->LoadNetwork(id, optimize(), error, {MemorySource::Malloc, MemorySource::Malloc});
+  EXPECT_THROW(runtime->EnqueueWorkload(id, odd_input, outputs()), MemoryImportException);
+  EXPECT_THROW(runtime->EnqueueWorkload(id, inputs(), odd_output), MemoryExportException);
+}
+
+TEST_F(Api, AnInferredTypeStaysSymmetric) {
+  network = INetwork::Create();
+  IConnectableLayer* input = network->AddInputLayer(0);
+  IConnectableLayer* reshape = network->AddReshapeLayer(TensorShape{1, 2});
+  input->GetOutputSlot(0).SetTensorInfo({{2}, DataType::QSymmS8, 0.5F});
+  input->GetOutputSlot(0).Connect(reshape->GetInputSlot(0));
+  reshape->GetOutputSlot(0).Connect(network->AddOutputLayer(0)->GetInputSlot(0));
+  options.SetShapeInferenceMethod(ShapeInferenceMethod::InferAndValidate);
+  load();
+  EXPECT_EQ(runtime->GetOutputTensorInfo(id, 0).GetDataType(), DataType::QSymmS8);
+}
+
 TEST_F(Api, ThreadpoolPrefersHighPrioritiesButStarvesNone) {
   load();
   Threadpool pool(1, runtime.get(), {runtime->CreateWorkingMemHandle(id)});
@@ -452,6 +485,34 @@ TEST(Utilities, ExceptionsAndOptionalsHaveTheirOtherForms) {
             "rank: 1 is not 2");
   EXPECT_TRUE(has(ParseException(UnimplementedException(), "outer", CHECK_LOCATION()).what(), "\nouter in"));
   EXPECT_EQ(Optional<std::string>(CONSTRUCT_IN_PLACE, 2, 'a').value(), "aa");
+}
+
+TEST(Utilities, NumbersAreStoredAsIeeeAndNumpySay) {
+  for (const auto& [value, bits] :
+       std::map<float, int>{{1, 0x3C00}, {-0x1p-24F, 0x8001}, {2049, 0x6800}, {65520, 0x7C00}})
+    EXPECT_EQ(Half(value).Val(), bits) << value;
+  EXPECT_EQ(Half(0.1F), 0x1.998p-4F);
+  EXPECT_EQ(BFloat16(-3).Val(), 0xC040);
+  const armnnUtils::TContainer bytes = armnnUtils::QuantizedVector<std::uint8_t>({-9, 1, 999}, 0.5F, 3);
+  EXPECT_EQ(mapbox::util::get<std::vector<std::uint8_t>>(bytes), (std::vector<std::uint8_t>{0, 5, 255}));
+  EXPECT_FALSE(armnnUtils::within_percentage_tolerance(100, 102));
+
+  const Floats values{1, 2, 3};
+  const std::string path = testing::TempDir() + "ulna_armnn_numpy_test.npy";
+  armnnNumpy::WriteToNumpyFile(path, values.data(), 3, DataType::Float32, {1, 3});
+  std::ifstream file(path, std::ios::binary);
+  armnnNumpy::HeaderInfo info;
+  armnnNumpy::Header header;
+  CreateHeaderInfo(file, info);
+  CreateHeader(file, info, header);
+  EXPECT_EQ(header.m_HeaderString, "{'descr':'<f4','fortran_order':False,'shape':(1,3),}");
+  EXPECT_TRUE(armnnNumpy::compareCTypes<float>(header.m_DescrString));
+  Floats read(getNumElements(header));
+  armnnNumpy::ReadData(file, read.data(), 3);
+  std::remove(path.c_str());
+  const auto square = [](float value) { return value * value; };
+  EXPECT_EQ(Floats(MakeTransformIterator(read.begin(), square), MakeTransformIterator(read.end(), square)),
+            (Floats{1, 4, 9}));
 }
 
 TEST(Utilities, PermuteAndTransposeAreInverse) {

@@ -44,6 +44,7 @@ constexpr std::array flags{
     Flag{0, "serialize-to-armnn", nullptr, "Writes a .armnn file beside the model"},
     Flag{'C', "compare-output", "FILES", "Compares with files that -w wrote"},
     Flag{'B', "compare-output-with-backend", "BACKENDS", "Compares with a run on these"},
+    Flag{'b', "dynamic-backends-path", "FOLDER", "Loads the backends and plug-ins in it"},
     Flag{0, "fp16-turbo-mode", nullptr, "Lets a float model be computed in fp16"},
     Flag{0, "number-of-threads", "COUNT", "From 1 to 64; 0 lets Ulna choose"},
     Flag{0, "tuning-level", "LEVEL", "From 0 to 3, for GpuAcc"},
@@ -51,7 +52,6 @@ constexpr std::array flags{
     Flag{0, "output-network-details", nullptr, "Adds the layers to it"},
     Flag{0, "output-network-details-only", nullptr, "The same, without the events"},
     Flag{'A', "compare-with-tflite", nullptr, "TFLite is not part of Ulna; use -B CpuRef", no_effect},
-    Flag{'b', "dynamic-backends-path", "FOLDER", why::own_plugins, no_effect},
     Flag{'P', "thread-pool-size", "COUNT", in_turn, no_effect},
     Flag{'n', "concurrent", nullptr, in_turn, no_effect},
     Flag{'R', "reuse-buffers", nullptr, why::in_place, no_effect},
@@ -133,7 +133,8 @@ class Runner {
           binding,
           Tensor(info, (results[binding] = ulna::Tensor(ulna::arm::type_of(info))).mutable_bytes().data()));
     const HighResolutionClock start = now();
-    runtime_->EnqueueWorkload(id_, sources, targets);
+    if (runtime_->EnqueueWorkload(id_, sources, targets) != Status::Success)
+      throw RuntimeException("the network could not be run");
     milliseconds = std::chrono::duration<double, std::milli>(now() - start).count();
     Tensors shown;
     for (const auto& [binding, info] : outputs.points) shown.push_back(results[binding]);
@@ -151,6 +152,8 @@ class Runner {
   static IRuntimePtr runtime_for(const Arguments& arguments) {
     IRuntime::CreationOptions options;
     options.m_BackendOptions.push_back({"GpuAcc", {{"TuningLevel", arguments.count("tuning-level", 0)}}});
+    if (arguments.has("dynamic-backends-path"))
+      options.m_DynamicBackendsPath = arguments.last("dynamic-backends-path");
     return IRuntime::Create(options);
   }
 

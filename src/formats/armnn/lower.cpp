@@ -2,7 +2,6 @@
 
 #include "core/dtype.h"
 #include "formats/armnn/armnn.h"
-#include "formats/armnn/file.h"
 #include "formats/armnn/operation.h"
 #include "graph/internals.h"
 #include "ops/reshape.h"
@@ -41,6 +40,15 @@ Ref as_declared(Ref y, const std::optional<TensorInfo>& info, bool copies_bytes)
   require(differs_by_ones || may_equal(type.shape, y.shape()),
           "it gives shape {}, but its output is declared as {}", y.shape(), type.shape);
   return type.shape.is_static() ? ops::reshape_to(y, type.shape) : y;
+}
+
+/// Ulna has one type for QAsymmS8 and QSymmS8, so a result that is stored as its input is takes that one's.
+TensorInfo inferred_info(Ref y, const Operation& op) {
+  TensorInfo info = info_of(y.type());
+  if (!op.infos.empty() && op.infos[0] != nullptr &&
+      ops::Encoding::of(op.input().type()) == ops::Encoding::of(y.type()))
+    info.SetDataType(op.infos[0]->GetDataType());
+  return info;
 }
 
 class Lowerer {
@@ -120,7 +128,7 @@ class Lowerer {
       std::optional<TensorInfo>& info = layer.outputs[slot];
       const Ref y = values_[position].emplace_back(as_declared(results[slot], info, row->copies_bytes));
       if (graph_.value(y.id()).name.empty()) graph_.set_name(y, text("{}:{}", layer.label(position), slot));
-      if (!info) info = info_of(y.type());
+      if (!info) info = inferred_info(y, op);
       if (!shape_of(info->GetShape()).is_static()) info->SetShape(tensor_shape_of(y.shape()));
     }
   }
@@ -152,9 +160,7 @@ Graph model_of(Network& network) { return Internals::wrap(lower(network)); }
 
 std::vector<std::string> operator_names() {
   std::vector<std::string> names;
-  for (const Lowering& row : lowerings()) {
-    if (is_storable(row.type)) names.emplace_back(GetLayerTypeAsCString(row.type));
-  }
+  for (const Lowering& row : lowerings()) names.emplace_back(GetLayerTypeAsCString(row.type));
   return names;
 }
 

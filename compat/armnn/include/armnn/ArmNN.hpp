@@ -1,6 +1,7 @@
 // Arm NN's C++ API, on Ulna. docs/migrating-from-armnn.md says what differs.
 #pragma once
 
+#include "armnn/BackendHelper.hpp"
 #include "armnn/BackendId.hpp"
 #include "armnn/Descriptors.hpp"
 #include "armnn/Exceptions.hpp"
@@ -10,6 +11,7 @@
 #include "armnn/Logging.hpp"
 #include "armnn/LstmParams.hpp"
 #include "armnn/Optional.hpp"
+#include "armnn/QuantizedLstmParams.hpp"
 #include "armnn/Tensor.hpp"
 #include "armnn/Types.hpp"
 #include "armnn/TypesUtils.hpp"

@@ -4,15 +4,17 @@
 #include "armnn/BackendOptions.hpp"
 #include "armnn/Descriptors.hpp"
 #include "armnn/LstmParams.hpp"
+#include "armnn/backends/ILayerSupport.hpp"
 
 namespace armnn {
 
-/// A layer is supported if the backend compiles it with no fallback. Every Is...Supported call takes Arm NN's
-/// arguments, and sorts them by their types.
+/// Every Is...Supported call takes Arm NN's arguments, and sorts them by their types. One of Ulna's own
+/// backends supports a layer if it compiles it with no fallback.
 class LayerSupportHandle {
  public:
-  explicit LayerSupportHandle(BackendId backend) : backend_(std::move(backend)) {}
-  bool IsBackendRegistered() const { return IDeviceSpec().GetSupportedBackends().count(backend_) != 0; }
+  explicit LayerSupportHandle(std::shared_ptr<ILayerSupport> support, BackendId backend = {})
+      : support_(std::move(support)), backend_(std::move(backend)) {}
+  bool IsBackendRegistered() const { return support_ != nullptr; }
 
 #define ULNA_ARMNN_ASK(Call, Kind)                           \
   template <typename... Arguments>                           \
@@ -55,23 +57,38 @@ class LayerSupportHandle {
 
   bool answer(LayerType type, const Query& query) const;
 
+  std::shared_ptr<ILayerSupport> support_;
   BackendId backend_;
 };
 
-inline LayerSupportHandle GetILayerSupportByBackendId(const BackendId& backend) {
-  return LayerSupportHandle(backend);
-}
+LayerSupportHandle GetILayerSupportByBackendId(const BackendId& backend);
 
+inline Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name,
+                                                                   const BackendCapabilities& capabilities) {
+  for (std::size_t i = 0; i < capabilities.GetOptionCount(); ++i) {
+    if (capabilities.GetOption(i).GetName() == name) return capabilities.GetOption(i);
+  }
+  return {};
+}
 Optional<const BackendOptions::BackendOption> GetCapability(const std::string& name,
                                                             const BackendId& backend);
-inline bool HasCapability(const std::string& name, const BackendId& backend) {
+
+/// `Backend` is an id, or a backend's capabilities.
+template <typename Backend>
+bool HasCapability(const std::string& name, const Backend& backend) {
   return GetCapability(name, backend).has_value();
 }
-inline bool HasMatchingCapability(const BackendOptions::BackendOption& wanted, const BackendId& backend) {
+template <typename Backend>
+bool HasMatchingCapability(const BackendOptions::BackendOption& wanted, const Backend& backend) {
   const auto found = GetCapability(wanted.GetName(), backend);
   return found && found.value().GetValue() == wanted.GetValue();
 }
-/// None: compiled programs live in Ulna's disk cache.
-inline unsigned GetNumberOfCacheFiles(const BackendId&) { return 0; }
+template <typename Backend>
+bool HasCapability(const BackendOptions::BackendOption& wanted, const Backend& backend) {
+  return HasMatchingCapability(wanted, backend);
+}
+
+/// Ulna's own backends have none, since their programs live in its disk cache.
+unsigned GetNumberOfCacheFiles(const BackendId& backend);
 
 }  // namespace armnn

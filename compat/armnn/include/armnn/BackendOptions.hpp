@@ -1,6 +1,7 @@
 // Named options for one backend, or for the network.
 #pragma once
 
+#include <cassert>
 #include <sstream>
 #include <variant>
 
@@ -75,6 +76,16 @@ void ParseOptions(const std::vector<BackendOptions>& groups, const BackendId& ba
     for (std::size_t i = 0; group.GetBackendId() == backend && i < group.GetOptionCount(); ++i)
       visit(group.GetOption(i).GetName(), group.GetOption(i).GetValue());
   }
+}
+
+inline bool ParseBooleanBackendOption(const BackendOptions::Var& value, bool otherwise) {
+  return value.IsBool() ? value.AsBool() : otherwise;
+}
+inline int ParseIntBackendOption(const BackendOptions::Var& value, int otherwise) {
+  return value.IsInt() ? value.AsInt() : otherwise;
+}
+inline std::string ParseStringBackendOption(const BackendOptions::Var& value, const std::string& otherwise) {
+  return value.IsString() ? value.AsString() : otherwise;
 }
 
 }  // namespace armnn

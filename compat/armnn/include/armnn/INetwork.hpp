@@ -7,30 +7,35 @@
 #include "armnn/Descriptors.hpp"
 #include "armnn/IProfiler.hpp"
 #include "armnn/IStrategy.hpp"
+#include "armnn/Logging.hpp"
 #include "armnn/LstmParams.hpp"
 #include "armnn/OptimizerOptions.hpp"
 #include "armnn/Utils.hpp"
 
 namespace armnn {
 
+class ConstTensorHandle;
 class IConnectableLayer;
 class IOutputSlot;
-/// The list of layers. The classes here are handles on its entries.
+/// The list of layers. The classes here are handles on its entries. Their calls are virtual so that a backend
+/// in a shared library can make them without linking to Ulna.
 class UlnaNetwork;
 
 class IInputSlot {
  public:
+  virtual ~IInputSlot() = default;
+
   const IOutputSlot* GetConnection() const { return const_cast<IInputSlot*>(this)->GetConnection(); }
-  IOutputSlot* GetConnection();
+  virtual IOutputSlot* GetConnection();
   unsigned GetSlotIndex() const { return index_; }
   const IConnectableLayer& GetOwningIConnectableLayer() const { return *owner_; }
   IConnectableLayer& GetOwningIConnectableLayer() { return *owner_; }
 
   /// Overrides the producer's, for this consumer.
-  void SetTensorInfo(const TensorInfo& info);
-  const TensorInfo& GetTensorInfo() const;
-  bool IsTensorInfoSet() const;
-  bool IsTensorInfoOverridden() const;
+  virtual void SetTensorInfo(const TensorInfo& info);
+  virtual const TensorInfo& GetTensorInfo() const;
+  virtual bool IsTensorInfoSet() const;
+  virtual bool IsTensorInfoOverridden() const;
 
  private:
   friend UlnaNetwork;
@@ -42,21 +47,23 @@ class IInputSlot {
 
 class IOutputSlot {
  public:
+  virtual ~IOutputSlot() = default;
+
   /// Gives the connection's index.
-  int Connect(IInputSlot& destination);
-  void Disconnect(IInputSlot& destination);
+  virtual int Connect(IInputSlot& destination);
+  virtual void Disconnect(IInputSlot& destination);
   unsigned GetNumConnections() const { return static_cast<unsigned>(consumers_.size()); }
   const IInputSlot* GetConnection(unsigned index) const {
     return const_cast<IOutputSlot*>(this)->GetConnection(index);
   }
-  IInputSlot* GetConnection(unsigned index);
+  virtual IInputSlot* GetConnection(unsigned index);
 
-  void SetTensorInfo(const TensorInfo& info);
-  const TensorInfo& GetTensorInfo() const;
-  bool IsTensorInfoSet() const;
+  virtual void SetTensorInfo(const TensorInfo& info);
+  virtual const TensorInfo& GetTensorInfo() const;
+  virtual bool IsTensorInfoSet() const;
 
   unsigned CalculateIndexOnOwner() const { return index_; }
-  LayerGuid GetOwningLayerGuid() const;
+  virtual LayerGuid GetOwningLayerGuid() const;
   const IConnectableLayer& GetOwningIConnectableLayer() const { return *owner_; }
   IConnectableLayer& GetOwningIConnectableLayer() { return *owner_; }
 
@@ -70,13 +77,18 @@ class IOutputSlot {
 
 class IConnectableLayer {
  public:
+  using ConstantTensors = std::vector<std::reference_wrapper<std::shared_ptr<ConstTensorHandle>>>;
+  using ImmutableConstantTensors =
+      std::vector<std::reference_wrapper<const std::shared_ptr<ConstTensorHandle>>>;
+
+  virtual ~IConnectableLayer() = default;
   IConnectableLayer(const IConnectableLayer&) = delete;
   IConnectableLayer& operator=(const IConnectableLayer&) = delete;
 
-  const char* GetName() const;
-  LayerType GetType() const;
+  virtual const char* GetName() const;
+  virtual LayerType GetType() const;
   LayerGuid GetGuid() const { return guid_; }
-  const BaseDescriptor& GetParameters() const;
+  virtual const BaseDescriptor& GetParameters() const;
 
   unsigned GetNumInputSlots() const { return static_cast<unsigned>(inputs_.size()); }
   unsigned GetNumOutputSlots() const { return static_cast<unsigned>(outputs_.size()); }
@@ -86,20 +98,38 @@ class IConnectableLayer {
   const IOutputSlot& GetOutputSlot(unsigned index) const {
     return const_cast<IConnectableLayer*>(this)->GetOutputSlot(index);
   }
-  IInputSlot& GetInputSlot(unsigned index);
-  IOutputSlot& GetOutputSlot(unsigned index);
+  virtual IInputSlot& GetInputSlot(unsigned index);
+  virtual IOutputSlot& GetOutputSlot(unsigned index);
 
-  std::vector<TensorShape> InferOutputShapes(const std::vector<TensorShape>& input_shapes) const;
-  void ExecuteStrategy(IStrategy& strategy) const;
+  virtual std::vector<TensorShape> InferOutputShapes(const std::vector<TensorShape>& input_shapes) const;
+  virtual void ExecuteStrategy(IStrategy& strategy) const;
 
-  /// Ulna places layers by the order of the preferences alone, so these only warn.
-  void BackendSelectionHint(Optional<BackendId> backend);
+  /// The tensors of its Add call, for reading. One that was left out is null.
+  virtual ConstantTensors GetConstantTensorsByRef();
+  ImmutableConstantTensors GetConstantTensorsByRef() const {
+    const ConstantTensors tensors = const_cast<IConnectableLayer*>(this)->GetConstantTensorsByRef();
+    return {tensors.begin(), tensors.end()};
+  }
+
+  /// These choose between a vendor's backend and Ulna's own, and do not choose among the latter.
+  void BackendSelectionHint(const Optional<BackendId>& backend) { placement_.hint = backend; }
   void SetBackendId(const BackendId& backend) { BackendSelectionHint(backend); }
+  /// In an optimized network, the vendor's backend that runs it. Undefined for a layer that Ulna runs.
+  const BackendId& GetBackendId() const { return placement_.backend; }
 
  private:
   friend UlnaNetwork;
   friend IInputSlot;
   friend IOutputSlot;
+  friend UlnaAccess;
+  /// What concerns backends, and so is not in the list of layers.
+  struct Placement {
+    Optional<BackendId> hint;
+    BackendId backend;
+    /// Of a PreCompiled layer.
+    std::shared_ptr<void> blob;
+  };
+
   IConnectableLayer(UlnaNetwork* network, std::size_t position, LayerGuid guid)
       : network_(network), position_(position), guid_(guid) {}
   UlnaNetwork* network_;
@@ -107,6 +137,8 @@ class IConnectableLayer {
   LayerGuid guid_;
   std::vector<IInputSlot> inputs_;
   std::vector<IOutputSlot> outputs_;
+  Placement placement_;
+  std::vector<std::shared_ptr<ConstTensorHandle>> constants_;
 };
 
 class INetwork;
@@ -115,6 +147,8 @@ using INetworkPtr = std::unique_ptr<INetwork, void (*)(INetwork*)>;
 using IOptimizedNetworkPtr = std::unique_ptr<IOptimizedNetwork, void (*)(IOptimizedNetwork*)>;
 using CompiledBlobDeleter = std::function<void(const void*)>;
 using CompiledBlobPtr = std::unique_ptr<void, CompiledBlobDeleter>;
+using PreCompiledObjectDeleter = CompiledBlobDeleter;
+using PreCompiledObjectPtr = CompiledBlobPtr;
 
 /// Layers belong to their network, and tensors that are given to an Add call are copied.
 class INetwork {
@@ -126,8 +160,8 @@ class INetwork {
   static INetworkPtr Create(const NetworkOptions& options = {}) { return {CreateRaw(options), Destroy}; }
   static void Destroy(INetwork* network);
 
-  Status PrintGraph();
-  void ExecuteStrategy(IStrategy& strategy) const;
+  virtual Status PrintGraph();
+  virtual void ExecuteStrategy(IStrategy& strategy) const;
 
 #define ULNA_ARMNN_ADD_plain(Kind, Described) \
   Added Add##Kind##Layer(Name name = nullptr) { return add(LayerType::Kind, NullDescriptor(), name); }
@@ -183,11 +217,9 @@ class INetwork {
   Added AddQuantizedLstmLayer(const QuantizedLstmInputParams& tensors, Name name = nullptr) {
     return add(LayerType::QuantizedLstm, NullDescriptor(), name, tensors.ulna_all());
   }
-  /// Optimize refuses it, since only the backend that made the blob could run it.
-  Added AddPrecompiledLayer(const PreCompiledDescriptor& descriptor, CompiledBlobPtr,
-                            const Optional<BackendId>&, Name name = nullptr) {
-    return add(LayerType::PreCompiled, descriptor, name);
-  }
+  /// The backend's workload is given the blob, which lasts as long as any network that has the layer.
+  virtual Added AddPrecompiledLayer(const PreCompiledDescriptor& descriptor, CompiledBlobPtr blob,
+                                    const Optional<BackendId>& backend, Name name = nullptr);
 
   // The forms of 20.08. Weights become Constant layers, and those of a depthwise convolution are [M, I, H,
   // W].
@@ -223,9 +255,9 @@ class INetwork {
  private:
   friend UlnaAccess;
   INetwork();
-  ~INetwork();
-  Added add(LayerType type, const BaseDescriptor& descriptor, Name name,
-            const std::vector<const ConstTensor*>& held = {}, LayerBindingId binding = 0);
+  virtual ~INetwork();
+  virtual Added add(LayerType type, const BaseDescriptor& descriptor, Name name,
+                    const std::vector<const ConstTensor*>& held = {}, LayerBindingId binding = 0);
 
   std::unique_ptr<UlnaNetwork> network_;
 };
@@ -241,7 +273,8 @@ class IOptimizedNetwork {
   LayerGuid GetGuid() const;
   std::size_t GetNumInputs() const;
   std::size_t GetNumOutputs() const;
-  /// Shows the network's own layers, with every shape settled. A parsed model is one PreCompiled layer.
+  /// Shows the network's own layers, with every shape settled. A parsed model is one PreCompiled layer,
+  /// unless a vendor's backend was preferred.
   void ExecuteStrategy(IStrategy& strategy) const;
   const std::shared_ptr<IProfiler>& GetProfiler() const { return profiler_; }
 

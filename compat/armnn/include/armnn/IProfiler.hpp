@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <iosfwd>
+#include <iostream>
 #include <memory>
 
 #include "armnn/Types.hpp"

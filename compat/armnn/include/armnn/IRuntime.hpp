@@ -3,11 +3,13 @@
 
 #include <map>
 
+#include "armnn/IGpuAccTunedParameters.hpp"
 #include "armnn/INetwork.hpp"
 #include "armnn/IWorkingMemHandle.hpp"
 #include "armnn/backends/ICustomAllocator.hpp"
 #include "armnn/backends/IMemoryOptimizerStrategy.hpp"
 #include "armnn/backends/ITensorHandle.hpp"
+#include "armnn/profiling/ILocalPacketHandler.hpp"
 
 namespace armnn {
 
@@ -59,13 +61,20 @@ class IRuntime {
       std::string m_OutgoingCaptureFile;
       std::string m_IncomingCaptureFile;
       bool m_FileOnly = false;
-      std::uint32_t m_CapturePeriod = 10000;
+      std::uint32_t m_CapturePeriod = LOWEST_CAPTURE_PERIOD;
       std::string m_FileFormat = "binary";
+      std::vector<::arm::pipe::ILocalPacketHandlerSharedPtr> m_LocalPacketHandlers;
     };
 
-    std::shared_ptr<void> m_GpuAccTunedParameters;
+    IGpuAccTunedParametersPtr m_GpuAccTunedParameters;
     bool m_EnableGpuProfiling = false;
+    /// The one folder from which backends and plug-ins are loaded. Where Arm NN's build named one with this
+    /// macro, the program's does.
+#ifdef DYNAMIC_BACKEND_PATHS
+    std::string m_DynamicBackendsPath = DYNAMIC_BACKEND_PATHS;
+#else
     std::string m_DynamicBackendsPath;
+#endif
     bool m_ProtectedMode = false;
     std::map<BackendId, std::shared_ptr<ICustomAllocator>> m_CustomAllocatorMap;
     std::map<BackendId, std::shared_ptr<IMemoryOptimizerStrategy>> m_MemoryOptimizerStrategyMap;
@@ -77,7 +86,7 @@ class IRuntime {
   static IRuntimePtr Create(const CreationOptions& options) { return {CreateRaw(options), Destroy}; }
   static void Destroy(IRuntime* runtime);
 
-  const IDeviceSpec& GetDeviceSpec() const { return device_; }
+  const IDeviceSpec& GetDeviceSpec() const;
 
   Status LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network);
   Status LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network, std::string& error,
@@ -92,7 +101,7 @@ class IRuntime {
                          const std::vector<ImportedInputId>& imported_inputs = {},
                          const std::vector<ImportedOutputId>& imported_outputs = {});
 
-  /// Binds memory for later runs. Dma-buf and Gralloc are refused.
+  /// Binds memory for later runs. Dma-buf and Gralloc are refused, and misaligned memory gets no id.
   std::vector<ImportedInputId> ImportInputs(NetworkId id, const InputTensors& inputs,
                                             MemorySource source = MemorySource::Undefined);
   std::vector<ImportedOutputId> ImportOutputs(NetworkId id, const OutputTensors& outputs,
@@ -118,7 +127,6 @@ class IRuntime {
   ~IRuntime();
 
   std::unique_ptr<State> state_;
-  IDeviceSpec device_;
 };
 
 }  // namespace armnn

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "armnn/Types.hpp"
+#include <mutex>
+
+#include "armnn/Tensor.hpp"
 
 namespace armnn {
 namespace experimental {

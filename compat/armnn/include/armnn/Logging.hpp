@@ -1,16 +1,17 @@
 // Until a program configures logging, warnings and errors go to standard error.
 #pragma once
 
+#include <algorithm>
 #include <iostream>
 #include <memory>
 #include <sstream>
 #include <string>
 
-#include "armnn/Types.hpp"
+#include "armnn/UlnaHost.hpp"
+#include "armnn/Utils.hpp"
 
 namespace armnn {
 
-void ConfigureLogging(bool to_standard_output, bool to_debug_output, LogSeverity severity);
 void SetLogFilter(LogSeverity severity);
 void SetAllLoggingSinks(bool to_standard_output, bool to_debug_output, bool coloured);
 LogSeverity StringToLogLevel(const std::string& level);
@@ -31,7 +32,14 @@ class StandardOutputSink : public LogSink {
 class ScopedRecord {
  public:
   explicit ScopedRecord(LogSeverity level) : level_(level) {}
-  ~ScopedRecord();
+  // NOLINTNEXTLINE(bugprone-exception-escape): as in Arm NN, a sink must not throw.
+  ~ScopedRecord() {
+    if (ULNA_ARMNN_HOST != nullptr) {
+      ULNA_ARMNN_HOST->log(level_, text_.str());
+    } else if (level_ >= LogSeverity::Warning) {
+      std::cerr << text_.str() + '\n';
+    }
+  }
 
   template <typename T>
   ScopedRecord& operator<<(const T& value) {

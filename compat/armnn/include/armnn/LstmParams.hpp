@@ -30,6 +30,12 @@ template <typename Held>
 struct BasicLstmParams {
   ULNA_ARMNN_LSTM_TENSORS(ULNA_ARMNN_MEMBER)
   std::vector<const Held*> ulna_all() const { return {ULNA_ARMNN_LSTM_TENSORS(ULNA_ARMNN_POINTER)}; }
+  void ulna_assign(const std::vector<const Held*>& all) {
+    auto next = all.begin();
+#define ULNA_ARMNN_TAKE(Name) m_##Name = *next++;
+    ULNA_ARMNN_LSTM_TENSORS(ULNA_ARMNN_TAKE)
+#undef ULNA_ARMNN_TAKE
+  }
 };
 
 template <typename Held>
@@ -40,6 +46,13 @@ struct BasicQuantizedLstmParams {
 #define ULNA_ARMNN_COPY(Name) all.m_##Name = m_##Name;
     ULNA_ARMNN_QUANTIZED_LSTM_TENSORS(ULNA_ARMNN_COPY)
     return all.ulna_all();
+  }
+  void ulna_assign(const std::vector<const Held*>& tensors) {
+    BasicLstmParams<Held> all;
+    all.ulna_assign(tensors);
+#define ULNA_ARMNN_TAKE(Name) m_##Name = all.m_##Name;
+    ULNA_ARMNN_QUANTIZED_LSTM_TENSORS(ULNA_ARMNN_TAKE)
+#undef ULNA_ARMNN_TAKE
   }
 };
 

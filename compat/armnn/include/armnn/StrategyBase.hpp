@@ -1,6 +1,8 @@
 #pragma once
 
+#include "armnn/INetwork.hpp"
 #include "armnn/IStrategy.hpp"
+#include "armnn/utility/IgnoreUnused.hpp"
 
 namespace armnn {
 

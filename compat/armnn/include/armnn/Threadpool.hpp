@@ -1,5 +1,11 @@
 #pragma once
 
+#include <condition_variable>
+#include <mutex>
+#include <queue>
+#include <thread>
+#include <unordered_map>
+
 #include "armnn/IRuntime.hpp"
 
 namespace armnn::experimental {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "armnn/UlnaBindings.hpp"
+#include "armnnOnnxParser/Version.hpp"
 
 namespace armnnOnnxParser {
 
@@ -18,6 +19,8 @@ class IOnnxParser {
   static IOnnxParser* CreateRaw() { return new IOnnxParser(); }
   static IOnnxParserPtr Create() { return {CreateRaw(), Destroy}; }
   static void Destroy(IOnnxParser* object) { delete object; }
+
+  static std::string GetVersion() { return ONNX_PARSER_VERSION; }
 
   armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path, const Shapes& shapes = {});
   armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& content,

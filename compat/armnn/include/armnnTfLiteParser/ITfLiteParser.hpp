@@ -1,6 +1,7 @@
 #pragma once
 
 #include "armnn/UlnaBindings.hpp"
+#include "armnnTfLiteParser/Version.hpp"
 
 namespace armnnTfLiteParser {
 
@@ -27,6 +28,8 @@ class ITfLiteParser {
     return {CreateRaw(options), Destroy};
   }
   static void Destroy(ITfLiteParser* object) { delete object; }
+
+  static std::string GetVersion() { return TFLITE_PARSER_VERSION; }
 
   armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path);
   armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& content);

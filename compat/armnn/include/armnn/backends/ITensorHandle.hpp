@@ -1,35 +1,43 @@
 #pragma once
 
-#include <cstring>
+#include <memory>
+#include <utility>
 
+#include "armnn/MemorySources.hpp"
 #include "armnn/Tensor.hpp"
+#include "armnn/utility/IgnoreUnused.hpp"
 
 namespace armnn {
 
-/// A layer's output, as a debug callback sees it. It lasts as long as the call.
+/// A tensor in a backend's memory.
 class ITensorHandle {
  public:
-  explicit ITensorHandle(ConstTensor tensor) : tensor_(std::move(tensor)) {}
+  virtual ~ITensorHandle() = default;
 
-  const void* Map(bool = true) const { return tensor_.GetMemoryArea(); }
-  void* Map(bool = true) { return const_cast<void*>(tensor_.GetMemoryArea()); }
-  void Unmap() const {}
-  TensorShape GetShape() const { return tensor_.GetShape(); }
+  /// Manage starts the tensor's lifetime, and Allocate ends it. Without Manage, Allocate gives it memory of
+  /// its own.
+  virtual void Manage() = 0;
+  virtual void Allocate() = 0;
+  /// Null unless it is a part of another.
+  virtual ITensorHandle* GetParent() const = 0;
+
+  virtual const void* Map(bool blocking = true) const = 0;
+  virtual void Unmap() const = 0;
+  void* Map(bool blocking = true) { return const_cast<void*>(std::as_const(*this).Map(blocking)); }
+  void Unmap() { std::as_const(*this).Unmap(); }
+
   /// In bytes.
-  TensorShape GetStrides() const {
-    TensorShape strides = GetShape();
-    unsigned stride = GetDataTypeSize(tensor_.GetDataType());
-    for (unsigned axis = strides.GetNumDimensions(); axis-- > 0; stride *= tensor_.GetShape()[axis])
-      strides[axis] = stride;
-    return strides;
-  }
-  const TensorInfo& GetTensorInfo() const { return tensor_.GetInfo(); }
-  void CopyOutTo(void* memory) const { std::memcpy(memory, Map(), tensor_.GetNumBytes()); }
+  virtual TensorShape GetStrides() const = 0;
+  virtual TensorShape GetShape() const = 0;
 
- private:
-  ConstTensor tensor_;
+  virtual void CopyOutTo(void* memory) const = 0;
+  virtual void CopyInFrom(const void* memory) = 0;
+
+  virtual unsigned GetImportFlags() const { return 0; }
+  virtual bool Import(void*, MemorySource) { return false; }
+  virtual bool CanBeImported(void*, MemorySource) { return false; }
+  virtual void Unimport() {}
+  virtual std::shared_ptr<ITensorHandle> DecorateTensorHandle(const TensorInfo&) { return nullptr; }
 };
-
-using DebugCallbackFunction = std::function<void(LayerGuid layer, unsigned slot, ITensorHandle* tensor)>;
 
 }  // namespace armnn

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <limits>
+#include <type_traits>
+
 #include "armnn/utility/Assert.hpp"
 
 namespace armnn {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "armnn/Exceptions.hpp"
 #include "armnn/utility/Assert.hpp"
 
 namespace armnn {

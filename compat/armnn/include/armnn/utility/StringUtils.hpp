@@ -1,8 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cctype>
+#include <iostream>
+#include <sstream>
 #include <string>
 #include <vector>
+
+#include "armnn/Exceptions.hpp"
 
 namespace armnn::stringUtils {
 
@@ -43,6 +48,15 @@ inline void StringReplaceAll(std::string& text, const std::string& old, const st
   for (std::size_t at = 0; !old.empty() && (at = text.find(old, at)) != std::string::npos;
        at += replacement.size())
     text.replace(at, old.size(), replacement);
+}
+
+/// Takes true, false, 1 or 0. Anything else throws, or is false.
+inline bool StringToBool(const std::string& text, bool throws = true) {
+  std::string word = StringTrimCopy(text);
+  for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (word == "true" || word == "1") return true;
+  if (throws && word != "false" && word != "0") throw InvalidArgumentException("'" + text + "' is no bool");
+  return false;
 }
 
 }  // namespace armnn::stringUtils

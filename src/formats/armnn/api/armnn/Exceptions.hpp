@@ -9,6 +9,14 @@
 #include <string>
 
 #define CHECK_LOCATION() ::armnn::CheckLocation(__func__, __FILE__, __LINE__)
+#define ARMNN_THROW_MSG_IF_FALSE(condition, Thrown, message)                          \
+  do {                                                                                \
+    if (!(condition)) throw Thrown(message); /* NOLINT(bugprone-macro-parentheses) */ \
+  } while (false)
+#define ARMNN_THROW_IF_FALSE(condition, Thrown) ARMNN_THROW_MSG_IF_FALSE(condition, Thrown, #condition)
+#define ARMNN_THROW_INVALIDARG_MSG_IF_FALSE(condition, message) \
+  ARMNN_THROW_MSG_IF_FALSE(condition, ::armnn::InvalidArgumentException, message)
+#define ARMNN_THROW_INVALIDARG_IF_FALSE(condition) ARMNN_THROW_INVALIDARG_MSG_IF_FALSE(condition, #condition)
 
 namespace armnn {
 inline namespace on_ulna {

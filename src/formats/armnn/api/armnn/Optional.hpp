@@ -1,6 +1,7 @@
 // Arm NN's optional, which may also hold a reference.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <type_traits>

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "Deprecated.hpp"
 #include "Exceptions.hpp"
 #include "LayerList.hpp"
 
@@ -95,6 +96,7 @@ inline const char* GetLayerTypeAsCString(LayerType type) {
 #undef ULNA_ARMNN_ENUMERATOR
 #undef ULNA_ARMNN_NAME
 
+enum class BackendCapability : std::uint32_t { NonConstWeights, AsyncExecution };
 enum class Dimensionality { NotSpecified, Specified, Scalar };
 enum class LogSeverity { Trace, Debug, Info, Warning, Error, Fatal };
 enum class MemorySource : std::uint32_t {
@@ -107,8 +109,11 @@ enum class MemorySource : std::uint32_t {
 enum class ProfilingDetailsMethod { Undefined, DetailsWithEvents, DetailsOnly };
 enum class QosExecPriority { Low, Medium, High };
 enum class ShapeInferenceMethod { ValidateOnly, InferAndValidate };
+enum class TuningLevel { None, Rapid, Normal, Exhaustive };
 
 inline constexpr unsigned MaxNumOfTensorDimensions = 5;
+inline constexpr unsigned LOWEST_CAPTURE_PERIOD = 10000;
+inline constexpr unsigned EXPIRE_RATE = 3;
 
 using LayerBindingId = int;
 using NetworkId = int;
@@ -156,4 +161,11 @@ class PermutationVector {
 };
 
 }  // namespace on_ulna
+
+class ITensorHandle;
+using DebugCallbackFunction = std::function<void(LayerGuid layer, unsigned slot, ITensorHandle* tensor)>;
+
 }  // namespace armnn
+
+// Programs count on getting it from here, and it needs Compute.
+#include "BackendId.hpp"

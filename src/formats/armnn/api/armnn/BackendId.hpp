@@ -1,12 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <ostream>
+#include <set>
 #include <string>
 #include <unordered_set>
 #include <vector>
 
-#include "armnn/Deprecated.hpp"
-#include "armnn/Types.hpp"
+#include "Types.hpp"
 
 namespace armnn {
 
@@ -60,10 +61,20 @@ std::ostream& operator<<(std::ostream& stream, const Container<BackendId, Rest..
   return stream << ']';
 }
 
+class IBackend {
+ public:
+  virtual ~IBackend() = default;
+  virtual const BackendId& GetId() const = 0;
+};
+
+using IBackendSharedPtr = std::shared_ptr<IBackend>;
+using IBackendUniquePtr = std::unique_ptr<IBackend, void (*)(IBackend*)>;
+
 class IDeviceSpec {
  public:
-  /// CpuRef, CpuAcc, and those of GpuAcc, GpuFsa and TosaRef that this machine can run.
-  const BackendIdSet& GetSupportedBackends() const;
+  virtual ~IDeviceSpec() = default;
+  /// Ulna's own backends that this machine can run, and the others that the runtime could start.
+  virtual const BackendIdSet& GetSupportedBackends() const = 0;
 };
 
 }  // namespace armnn

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "armnn/UlnaNarrowFloat.hpp"
+
+namespace armnn {
+
+using BFloat16 = UlnaNarrowFloat<7>;
+
+}  // namespace armnn

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <filesystem>
+
+namespace fs = std::filesystem;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "armnn/backends/ILayerSupport.hpp"
+
+namespace armnn {
+
+/// Refuses every layer.
+class LayerSupportBase : public ILayerSupport {};
+
+}  // namespace armnn

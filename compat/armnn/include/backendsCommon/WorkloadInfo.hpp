@@ -1,0 +1,4 @@
+// Where it was before 22.02.
+#pragma once
+
+#include "armnn/backends/WorkloadInfo.hpp"
