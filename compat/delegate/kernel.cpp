@@ -64,12 +64,14 @@ void Kernel::compile(const std::vector<Shape>& shapes) {
   if (!session_ || wanted != session_shapes_) {
     session_.reset();
     try {
-      if (wanted != shapes) session_.emplace(offer_->load(part_, wanted), options_);
+      if (wanted != shapes) session_ = std::make_shared<const Session>(offer_->load(part_, wanted), options_);
     } catch (const Error&) {
       // Some operators are read only with known sizes.
       wanted = shapes;
     }
-    if (!session_) session_ = offload_ ? offload_->open(exact, options_) : Session(exact, options_);
+    if (!session_)
+      session_ =
+          offload_ ? offload_->open(exact, options_) : std::make_shared<const Session>(exact, options_);
     session_shapes_ = std::move(wanted);
   }
   output_ports_ = exact.outputs();

@@ -33,7 +33,7 @@ class Kernel {
   Part part_;
   std::size_t result_count_ = 0;
 
-  std::optional<Session> session_;
+  std::shared_ptr<const Session> session_;
   /// What the session takes: a dimension that has ever changed is open.
   std::vector<Shape> session_shapes_;
   std::vector<Shape> input_shapes_;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import numpy as np
@@ -13,8 +14,8 @@ from onnx import numpy_helper, parser
 import ulna
 import ulna.compat.pyarmnn as ann
 from programs import BUILD, ROOT, call, pkg_config
-from tflite_cases import FP32, LiteRT, assert_agrees, rng
-from tflite_writer import Op, Tensor, write
+from tflite_cases import FP32, LiteRT, assert_agrees, operand, result, rng
+from tflite_writer import Op, Subgraph, Tensor, model_of, pack, write
 
 DEMO = ROOT / "examples/demo/shapes.tflite"
 
@@ -416,3 +417,13 @@ def test_a_photo_server_runs_a_real_model_wholly_on_the_gpu(server, test_data, t
     assert_agrees(
         served(server, tmp_path / "m.armnn", x, tmp_path), LiteRT(model.read_bytes()).run(x)[0], FP32
     )
+
+
+@pytest.mark.parametrize(("zero_points", "reported"), [([0], "QAsymmS8"), ([], "QSymmS8")])
+def test_the_parser_tells_signed_bytes_apart_by_their_zero_points(tmp_path, zero_points, reported):
+    x = operand("i8", (2, 3), -4, 4)
+    model = model_of(Subgraph([Op("DEQUANTIZE", [x], [result("f32")])]))
+    model.subgraphs[0].tensors[0].quantization.zeroPoint = zero_points
+    (tmp_path / "model.tflite").write_bytes(pack(model))
+    details = execute("-m", tmp_path / "model.tflite", "-e", "--output-network-details").stdout
+    assert set(re.findall(r"Q\w+S8", details)) == {reported}

@@ -15,32 +15,30 @@ Offload::Offload(const std::string& folder) {
 
 std::vector<std::string> Offload::ids() const { return device_->dynamic_backends().ids(); }
 
-ulna::Session Offload::open(const ulna::Graph& graph, const ulna::Options& options) const {
+Offload::SessionPtr Offload::open(const ulna::Graph& graph, const ulna::Options& options) const {
   Settings settings{options, false, {}, {}};
   const std::vector<BackendId> chosen =
       device_->choose({options.backends.begin(), options.backends.end()}, settings);
-  if (std::ranges::none_of(chosen, is_vendor)) return ulna::Session(graph, settings.session);
+  if (std::ranges::none_of(chosen, is_vendor))
+    return std::make_shared<const ulna::Session>(graph, settings.session);
   UlnaNetwork network;
   try {
     network.layers = ulna::arm::spelled_out(ulna::arm::as_one_layer(graph, graph.inputs()));
   } catch (const ulna::Error& error) {
     ARMNN_LOG(warning) << "no vendor's backend is offered these nodes: " << error.what();
-    return ulna::Session(graph, settings.session);
+    return std::make_shared<const ulna::Session>(graph, settings.session);
   }
   network.adopt_new_layers();
   place_layers(network, chosen, {}, settings.warnings);
 
   const auto id = static_cast<NetworkId>(new_guid());
   ulna::require(device_->notify(&IBackendContext::BeforeLoadNetwork, id), "a backend's context failed");
-  // The session's log is what tells the contexts that it has gone.
-  const std::shared_ptr<void> loaded(nullptr, [device = device_, id](void*) {
+  const auto unload = [device = device_, id](const ulna::Session* session) {
     device->notify(&IBackendContext::BeforeUnloadNetwork, id);
+    delete session;
     device->notify(&IBackendContext::AfterUnloadNetwork, id);
-  });
-  settings.session.log = [loaded, log = options.log](ulna::Severity severity, std::string_view message) {
-    if (log) log(severity, message);
   };
-  ulna::Session session(load_workloads(network, {}), settings.session);
+  SessionPtr session(new ulna::Session(load_workloads(network, {}), settings.session), unload);
   device_->notify(&IBackendContext::AfterLoadNetwork, id);
   return session;
 }

@@ -85,7 +85,8 @@ ProcessRegistry& process_registry() {
 void BackendRegistry::Register(const BackendId& id, FactoryFunction factory) {
   check_argument(factory != nullptr, "the factory of {} is null", id.Get());
   const std::scoped_lock lock(mutex_);
-  check_argument(factories_.try_emplace(id, std::move(factory)).second, "{} is already registered", id.Get());
+  check_argument(!factories_.contains(id), "{} is already registered", id.Get());
+  factories_[id] = std::move(factory);
 }
 
 void BackendRegistry::Deregister(const BackendId& id) {

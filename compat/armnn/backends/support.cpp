@@ -68,11 +68,10 @@ class OwnLayerSupport final : public ILayerSupport {
       ulna::Options options{.backends = {}, .strict = true};
       const std::string obstacle = add_own_backend(id_, options);
       ulna::require_supported(obstacle.empty(), "{}", obstacle);
-      arm::Network network =
-          queried_network({type, checked(type, descriptor), GetLayerTypeAsCString(type)}, infos,
-                          lstm             ? lstm.value().ulna_all()
-                          : quantized_lstm ? quantized_lstm.value().ulna_all()
-                                           : std::vector<const TensorInfo*>());
+      arm::Network network = queried_network(layer_of(type, descriptor), infos,
+                                             lstm             ? lstm.value().ulna_all()
+                                             : quantized_lstm ? quantized_lstm.value().ulna_all()
+                                                              : std::vector<const TensorInfo*>());
       const ulna::Session session(arm::model_of(network), options);
       return true;
     } catch (const ulna::Error& error) {
@@ -83,13 +82,12 @@ class OwnLayerSupport final : public ILayerSupport {
 
  private:
   /// Callers give any descriptor for a layer that has none.
-  static const BaseDescriptor& checked(LayerType type, const BaseDescriptor& descriptor) {
-    static const NullDescriptor none;
+  static Layer layer_of(LayerType type, const BaseDescriptor& descriptor) {
     const auto made = arm::kind_of(type).descriptor.make({});
     const BaseDescriptor& wanted = *made;
-    if (wanted.IsNull()) return none;
-    ulna::require_argument(typeid(descriptor) == typeid(wanted), "the descriptor is of another layer");
-    return descriptor;
+    ulna::require_argument(wanted.IsNull() || typeid(descriptor) == typeid(wanted),
+                           "the descriptor is of another layer");
+    return {type, wanted.IsNull() ? wanted : descriptor, GetLayerTypeAsCString(type)};
   }
 
   BackendId id_;

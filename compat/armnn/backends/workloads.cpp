@@ -66,10 +66,10 @@ class Workloads {
                                       keep(factories.make_tensor(output.GetTensorInfo(), true)));
         lifetimes_[slots.m_Outputs.back()] = {steps_.size(), steps_.size()};
       }
-      Step& step = steps_.emplace_back(Step{UlnaAccess::label(*layer), nullptr});
+      Step& step = steps_.emplace_back(Step{"run layer " + UlnaAccess::label(*layer), nullptr});
       step.workload = make_workload(factories.workloads(), *layer, slots);
       ulna::require(step.workload != nullptr, "it took the {} layer {}, but made no workload for it",
-                    GetLayerTypeAsCString(layer->GetType()), step.label);
+                    GetLayerTypeAsCString(layer->GetType()), UlnaAccess::label(*layer));
     }
     const SubgraphView view = view_of(layers);
     for (IOutputSlot* output : view.GetIOutputSlots()) {
@@ -97,7 +97,7 @@ class Workloads {
     guarded(id, "take its inputs", [&] {
       for (std::size_t i = 0; i < inputs.size(); ++i) copy_in(sources[i].data, inputs[i]);
     });
-    for (const Step& step : steps_) guarded(id, "run layer " + step.label, [&] { step.workload->Execute(); });
+    for (const Step& step : steps_) guarded(id, step.task, [&] { step.workload->Execute(); });
     guarded(id, "give its outputs", [&] {
       for (std::size_t i = 0; i < outputs.size(); ++i) {
         PassthroughTensorHandle target(outputs[i].info, targets[i].data);
@@ -117,7 +117,8 @@ class Workloads {
 
  private:
   struct Step {
-    std::string label;
+    /// For messages.
+    std::string task;
     std::unique_ptr<IWorkload> workload;
   };
   struct Lifetime {

@@ -11,11 +11,14 @@ namespace {
 
 namespace arm = ulna::arm;
 
-/// A hint chooses only between Ulna and a vendor.
-void warn_of_hints(const UlnaNetwork& network, std::vector<std::string>& warnings) {
+/// A hint chooses only between Ulna and a vendor, and only among the preferences.
+void warn_of_hints(const UlnaNetwork& network, const std::vector<BackendId>& preferences,
+                   std::vector<std::string>& warnings) {
   for (std::size_t i = 0; i < network.layers.size(); ++i) {
     const Optional<BackendId>& hint = UlnaAccess::placement(network.handle(i)).hint;
-    if (!hint) continue;
+    if (!hint ||
+        (std::ranges::any_of(preferences, is_vendor) && std::ranges::count(preferences, hint.value()) > 0))
+      continue;
     warnings.push_back(
         warn_of_no_effect(text("the backend {} for layer {}", hint.value().Get(), network.layers[i].label(i)),
                           "each layer goes to the first of the preferred backends that runs it"));
@@ -63,9 +66,9 @@ IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<Backend
     check_layers(state->network.layers,
                  settings.infers_types || state->network.infers_types ||
                      options.GetShapeInferenceMethod() == ShapeInferenceMethod::InferAndValidate);
+    warn_of_hints(state->network, chosen, settings.warnings);
     translated<LayerValidationException, InvalidArgumentException>([&] {
       if (has_vendors) return place_layers(state->network, chosen, settings.named, settings.warnings);
-      warn_of_hints(state->network, settings.warnings);
       state->graph = arm::model_of(state->network.layers);
     });
   } catch (const Exception& error) {

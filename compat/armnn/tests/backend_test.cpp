@@ -5,6 +5,7 @@
 #include <armnn/BackendRegistry.hpp>
 #include <armnn/backends/IBackendInternal.hpp>
 #include <backendsCommon/LayerSupportBase.hpp>
+#include <backendsCommon/LayerSupportRules.hpp>
 #include <backendsCommon/WorkloadFactoryBase.hpp>
 
 namespace armnn {
@@ -207,6 +208,48 @@ TEST_F(Vendor, IsDrivenInArmNnsOrder) {
   EXPECT_FALSE(GetILayerSupportByBackendId("Mock").IsFloorSupported(square, square));
   EXPECT_THROW(BackendRegistryInstance().Register("CpuAcc", [] { return nullptr; }),
                InvalidArgumentException);
+}
+
+TEST(OlderSupport, EachCallGetsItsOwnTensors) {
+  /// It takes a layer only if each tensor has the size that the test gave it.
+  struct Sizes : LayerSupportBase {
+    bool IsDepthwiseConvolutionSupported(const TensorInfo& input, const TensorInfo& output,
+                                         const DepthwiseConvolution2dDescriptor& descriptor,
+                                         const TensorInfo& weights, const Optional<TensorInfo>& bias,
+                                         Optional<std::string&>) const override {
+      return input.GetNumElements() == 1 && output.GetNumElements() == 2 && weights.GetNumElements() == 3 &&
+             bias.has_value() == descriptor.m_BiasEnabled;
+    }
+    bool IsSplitterSupported(const TensorInfo& input,
+                             const std::vector<std::reference_wrapper<TensorInfo>>& outputs,
+                             const ViewsDescriptor&, Optional<std::string&>) const override {
+      return input.GetNumElements() == 3 && outputs.size() == 2 && outputs[1].get().GetNumElements() == 2;
+    }
+    bool IsStackSupported(const std::vector<const TensorInfo*>& inputs, const TensorInfo& output,
+                          const StackDescriptor&, Optional<std::string&>) const override {
+      return inputs.size() == 2 && output.GetNumElements() == 2;
+    }
+  };
+  const LayerSupportHandle handle(std::make_shared<Sizes>());
+  const auto sized = [](unsigned size) { return TensorInfo({size}, DataType::Float32); };
+  DepthwiseConvolution2dDescriptor conv;
+  EXPECT_TRUE(handle.IsDepthwiseConvolutionSupported(sized(1), sized(2), conv, sized(3), EmptyOptional()));
+  EXPECT_FALSE(handle.IsDepthwiseConvolutionSupported(sized(1), sized(3), conv, sized(2), EmptyOptional()));
+  conv.m_BiasEnabled = true;
+  EXPECT_TRUE(handle.IsDepthwiseConvolutionSupported(sized(1), sized(2), conv, sized(3), sized(4)));
+  EXPECT_TRUE(handle.IsSplitterSupported(sized(3), std::vector{sized(1), sized(2)}, ViewsDescriptor(2, 1)));
+  EXPECT_TRUE(handle.IsStackSupported(std::vector{sized(1), sized(1)}, sized(2), StackDescriptor(0, 2, {1})));
+}
+
+TEST(SupportRules, GiveTheReasonsOfThoseThatFail) {
+  const TensorInfo matrix({2, 3}, DataType::QAsymmS8);
+  const TensorInfo row({3}, DataType::Signed32);
+  std::string reasons;
+  EXPECT_TRUE(CheckSupportRule(ShapesAreBroadcastCompatible(matrix, row, matrix), reasons, "spread"));
+  EXPECT_TRUE(CheckSupportRule(BiasAndWeightsTypesMatch(row, matrix), reasons, "bias"));
+  EXPECT_FALSE(CheckSupportRule(ShapesAreBroadcastCompatible(matrix, row, row), reasons, "shrink"));
+  EXPECT_FALSE(CheckSupportRule(TypesAreEqual(matrix, matrix, row), reasons, "types"));
+  EXPECT_EQ(reasons, "shrink\ntypes\n");
 }
 
 TEST_F(Vendor, AHintKeepsALayerFromIt) {

@@ -27,8 +27,9 @@ void CopyTensorContentsGeneric(const ITensorHandle* source, ITensorHandle* targe
     std::size_t element_size() const { return strides[strides.GetNumDimensions() - 1]; }
     std::size_t dense_elements() const {
       std::size_t count = 1;
-      for (unsigned axis = shape.GetNumDimensions(); axis-- > 0 && strides[axis] == count * element_size();)
-        count *= shape[axis];
+      for (unsigned axis = shape.GetNumDimensions(); axis > 0 && strides[axis - 1] == count * element_size();
+           --axis)
+        count *= shape[axis - 1];
       return count;
     }
 

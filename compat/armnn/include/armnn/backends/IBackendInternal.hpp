@@ -48,6 +48,7 @@ class IBackendInternal : public IBackend {
 
   /// Throws a BackendUnavailableException if its device is missing.
   virtual IBackendContextPtr CreateBackendContext(const IRuntime::CreationOptions&) const { return nullptr; }
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is Arm NN's.
   virtual bool UseCustomMemoryAllocator(std::shared_ptr<ICustomAllocator>, Optional<std::string&> reason) {
     if (reason) reason.value() = "it takes no custom allocator";
     return false;

@@ -18,8 +18,10 @@ struct Capability {
 class ITensorHandleFactory {
  public:
   using FactoryId = std::string;
+  // NOLINTBEGIN(bugprone-throwing-static-initialization): their type is Arm NN's.
   static inline const FactoryId LegacyFactoryId = "armnn_legacy_factory";
   static inline const FactoryId DeferredFactoryId = "armnn_deferred_factory";
+  // NOLINTEND(bugprone-throwing-static-initialization)
 
   virtual ~ITensorHandleFactory() = default;
   virtual const FactoryId& GetId() const = 0;

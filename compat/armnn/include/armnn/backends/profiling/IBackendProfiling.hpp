@@ -1,0 +1,3 @@
+#pragma once
+
+#include "armnn/profiling/ILocalPacketHandler.hpp"
