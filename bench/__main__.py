@@ -11,6 +11,7 @@ from bench.catalogue import NETWORKS, Row, exported, rows_in
 from bench.language import race as language
 from bench.measure import Method, measure
 from bench.operators import race
+from bench.quantizer import race as quantizer
 from ulna import _native
 
 ROUND_SECONDS = 0.15
@@ -62,15 +63,20 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--applications", action="store_true", help="time whole applications under ulna.compat instead"
     )
+    parser.add_argument(
+        "--quantizer", action="store_true", help="measure ulna.quantization beside ONNX Runtime's instead"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     arguments = parser.parse_args()
     for folder in arguments.models or []:
         if not folder.is_dir():
             parser.error(f"--models: {folder} is not a folder")
-    if (arguments.language or arguments.applications) and (
+    if (arguments.language or arguments.applications or arguments.quantizer) and (
         arguments.models or arguments.startup or arguments.json or arguments.operators is not None
     ):
-        parser.error("--language and --applications take no --models, --startup, --operators or --json")
+        parser.error(
+            "--language, --applications and --quantizer take no --models, --startup, --operators or --json"
+        )
     if arguments.round_seconds is None:
         arguments.round_seconds = ROUND_SECONDS if arguments.operators is None else race.ROUND_SECONDS
     if arguments.operators is not None:
@@ -100,6 +106,8 @@ def main() -> int:
         return language.main(arguments.filters, arguments.threads, arguments.rounds)
     if arguments.applications:
         return applications.main(arguments.filters, arguments.rounds)
+    if arguments.quantizer:
+        return quantizer.main(arguments.filters, arguments.threads, arguments.rounds)
     if arguments.startup:
         startup.report(arguments.threads)
         return 0

@@ -6,6 +6,7 @@ outputs = session.run(image)
 
 from ulna import _native
 from ulna import compat as compat
+from ulna import quantization as quantization
 from ulna._load import delegate_path, load
 from ulna._session import Session
 from ulna._types import BackendShare, CheckReport, Error, Finding, Port

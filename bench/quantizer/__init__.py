@@ -1,0 +1,1 @@
+"""The quantizer on five real models, beside ONNX Runtime's."""
