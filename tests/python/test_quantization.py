@@ -346,6 +346,15 @@ def test_a_histogram_does_not_depend_on_the_order_of_its_values():
     assert growing.best_range() == at_once.best_range() == pytest.approx((-1, 3), abs=1e-3)
 
 
+def test_a_range_has_room_unless_it_is_a_true_limit():
+    pixels, activations = Histogram(), Histogram()
+    for index in range(20):
+        pixels.add(np.linspace(0, 255, 256, dtype=np.float32))
+        activations.add(np.linspace(0, 100 + index / 20, 256, dtype=np.float32))
+    assert pixels.safe_range() == (0, 255)
+    assert activations.safe_range() == pytest.approx((0, 1.3 * 100.95))
+
+
 def test_the_rounding_errors_of_a_filter_cancel():
     exact = np.random.default_rng(0).uniform(-100, 100, (500, 9))
     errors = round_keeping_sums(exact) - exact
@@ -367,14 +376,14 @@ def pictures(tmp_path):
     folder = tmp_path / "my pictures"
     folder.mkdir()
     for index in range(24):
-        Image.fromarray(net.rng.integers(0, 256, (16, 16, 3), np.uint8)).save(folder / f"{index}.png")
+        Image.fromarray(net.rng.integers(0, 256, (16, 16, 3), np.uint8)).save(folder / f"{index:02}.png")
     (folder / "Thumbs.db").write_bytes(b"\0")
     return net.save(tmp_path, {"x": [1, 3, 16, 16]}, {"y": 4}), folder
 
 
 def test_pictures_are_read_as_ulna_run_reads_them(pictures):
     model, folder = pictures
-    pixels = np.array([np.asarray(Image.open(folder / f"{index}.png")) for index in range(24)])
+    pixels = np.array([np.asarray(Image.open(folder / f"{index:02}.png")) for index in range(24)])
     guess = (pixels - [123.675, 116.28, 103.53]) / [58.395, 57.12, 57.375]
     given = (pixels[..., ::-1] - [1, 2, 3]) / 2
     for flags, expected in ([], guess), (["--mean=1,2,3", "--std=2", "--bgr"], given):
@@ -390,7 +399,7 @@ def test_the_command_on_pictures(pictures, tmp_path, capfd):
     report, progress = capfd.readouterr()
     assert all(word in report for word in ("2 of 2 layers in int8", "Error", "Time", "Size"))
     assert "BGR" in progress and "(pixel - 128) / 64" in progress and "16 of 16" in progress
-    (pictures[1] / "3.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (pictures[1] / "03.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     assert main(words) == 1 and "3.png" in capfd.readouterr().err
 
 

@@ -16,12 +16,24 @@ pytestmark = pytest.mark.full
 # The confidence of each box or pixel, and the threshold, as the detector's own demo has them.
 DETECTORS = {
     "FastestDet": (lambda maps: maps[:, :, 0] ** 0.6 * maps[:, :, 5:].max(2) ** 0.4, 0.65),
-    "UltraFace": (lambda scores, _: scores[..., 1], 0.7),
     "YuNet": (lambda *maps: np.sqrt(np.concatenate(maps[:3], 2) * np.concatenate(maps[3:6], 2)), 0.6),
     "PP-OCR": (lambda probabilities: probabilities, 0.3),
 }
 # Objectness, boxes and classes.
 FASTESTDET_PARTS = np.s_[:, :1], np.s_[:, 1:5], np.s_[:, 5:]
+
+
+def assert_same_faces(one, other):
+    """UltraFace gives many boxes for a face. Each clear one must overlap one of the other model's."""
+    count = 0
+    for scores, boxes, other_scores, other_boxes in zip(*one, *other, strict=True):
+        found = other_boxes[other_scores[..., 1] > 0.7]
+        for box in boxes[scores[..., 1] > 0.8]:
+            shared = (np.minimum(found[:, 2:], box[2:]) - np.maximum(found[:, :2], box[:2])).clip(0).prod(1)
+            areas = (found[:, 2:] - found[:, :2]).prod(1) + (box[2:] - box[:2]).prod()
+            assert (shared / (areas - shared) > 0.5).any(), scores[..., 1].max()
+            count += 1
+    assert count >= 3
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -39,6 +51,9 @@ def test_model(case, test_data, tmp_path, monkeypatch):
         assert worst_error(actual, expected) < min(0.05, their_error)
         for part in FASTESTDET_PARTS if case.name == "FastestDet" else ():
             assert relative_error(*([array[part] for array in side[0]] for side in (actual, expected))) < 0.05
+        if case.name == "UltraFace":
+            assert_same_faces(expected, actual)
+            assert_same_faces(actual, expected)
         if case.name in DETECTORS:
             confidence, threshold = DETECTORS[case.name]
             found, wanted = (confidence(*map(np.array, side)) for side in (actual, expected))

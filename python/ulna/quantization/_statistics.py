@@ -12,6 +12,9 @@ from ulna.quantization._samples import Array
 STEPS = 255
 BINS = 8192
 RECORDS = 3
+#: After n samples, a range gets at least ROOM / n of itself as room, since few samples miss the extremes.
+ROOM = 6
+MOST_ROOM = 0.4
 #: Rare, large activations are often what a detector responds to, so clipping counts for more than rounding.
 CLIPPING_WEIGHT = 64
 #: The shares of the observed range that are tried, at each end.
@@ -76,6 +79,7 @@ class Histogram:
         self.is_finite = True
         self._counts = np.zeros(BINS, np.int64)
         self._limit = 2.0**-60
+        self._arrays = 0
         #: The extremes of the few arrays that reached furthest, the furthest first.
         self._lows: list[float] = []
         self._highs: list[float] = []
@@ -85,6 +89,7 @@ class Histogram:
         self.is_finite &= math.isfinite(high - low)
         if not self.is_finite:
             return
+        self._arrays += 1
         self._lows = sorted([*self._lows, low])[:RECORDS]
         self._highs = sorted([*self._highs, high], reverse=True)[:RECORDS]
         while max(-low, high) >= self._limit:
@@ -103,7 +108,13 @@ class Histogram:
         A value with a true limit, such as a pixel, reaches it again and again, and so gets no room.
         """
         low, high = self.best_range()
-        return low + self._lows[0] - self._lows[-1], high + self._highs[0] - self._highs[-1]
+        share = min(ROOM / self._arrays, MOST_ROOM)
+
+        def room(records: list[float]) -> float:
+            gap = abs(records[0] - records[-1])
+            return max(gap, share * abs(records[0])) if gap else 0
+
+        return low - room(self._lows), high + room(self._highs)
 
     def best_range(self) -> tuple[float, float]:
         """The range with the least squared error from rounding and clipping. It includes zero."""
