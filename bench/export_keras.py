@@ -77,4 +77,4 @@ def export(network: Network, folder: Path) -> None:
     write_tflite(function, images, network.file(folder, "int8", ".tflite"))
     onnx_file = network.file(folder, "fp32", ".onnx")
     write_onnx(function, onnx_file)
-    write_qdq(onnx_file, images, network.file(folder, "int8", ".onnx"))
+    write_qdq(onnx_file, images[:, None], network.file(folder, "int8", ".onnx"))

@@ -67,4 +67,4 @@ def export(network: Network, folder: Path) -> None:
     file = network.file(folder, "fp32", ".onnx")
     torch.onnx.export(model, (samples[:1],), file, input_names=[input_name], external_data=False)
     if "int8" in network.precisions:
-        write_qdq(file, samples.numpy(), network.file(folder, "int8", ".onnx"))
+        write_qdq(file, samples.numpy()[:, None], network.file(folder, "int8", ".onnx"))

@@ -6,11 +6,12 @@ target_compile_options(ulna_googletest PUBLIC -O1)
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(fuzz)
+  add_subdirectory(backends/opencl/driver)
   add_subdirectory(../bench/kernels kernel_benchmarks)
 endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX /tests/fuzz/|/simulated/)
+list(FILTER test_sources EXCLUDE REGEX /tests/fuzz/|/simulated/|/driver/)
 # TOSA files and OpenCL sources are the same from every machine, so emulating their tests would show nothing.
 if(CMAKE_CROSSCOMPILING)
   list(FILTER test_sources EXCLUDE REGEX /tosa_test.cpp$|/opencl/)

@@ -18,8 +18,8 @@ constexpr std::array options{
     Option{"MLGOTuningFilePath", "gpu-mlgo-tuning-file", why::own_kernels},
     Option{"SmeEnabled", "", why::own_kernels},
     Option{"SveEnabled", "", why::own_kernels},
-    Option{"TuningFile", "gpu-tuning-file", why::own_cache},
-    Option{"CachedNetworkFilePath", "cached-network-filepath", why::own_cache},
+    Option{"TuningFile", "gpu-tuning-file"},
+    Option{"CachedNetworkFilePath", "cached-network-filepath"},
     Option{"CachedFileDescriptor", "", why::own_cache},
     Option{"SaveCachedNetwork", "save-cached-network", why::own_cache},
     Option{"ImportEnabled", "memory-import", why::in_place},
@@ -95,6 +95,10 @@ Level level_of(Severity severity) {
     case Severity::warning: break;
   }
   return Level::warning;
+}
+
+std::filesystem::path cache_beside(const std::filesystem::path& file) {
+  return file.empty() ? file : file.parent_path() / "ulna-cache";
 }
 
 const Option* option_named(std::string_view name) { return option_by(&Option::name, name); }

@@ -50,6 +50,9 @@ Level level_of(Severity severity);
 inline constexpr int most_threads = 64;
 inline constexpr int highest_tuning_level = static_cast<int>(Tuning::exhaustive);
 
+/// The folder for tunings and GPU programs, where a program names a file for Arm NN's. Empty if that is.
+std::filesystem::path cache_beside(const std::filesystem::path& file);
+
 /// Why an option has no effect.
 namespace why {
 inline constexpr const char* own_cache =

@@ -106,6 +106,8 @@ Settings parse_settings(std::span<const char* const> keys, std::span<const char*
       settings.takes_all = option.flag();
     } else if (key == "gpu-tuning-level") {
       options.opencl.tuning = static_cast<Tuning>(option.number(0, compat::highest_tuning_level));
+    } else if (key == "gpu-tuning-file" || key == "cached-network-filepath") {
+      if (!option.value.empty()) options.opencl.cache = compat::cache_beside(compat::trimmed(values[i]));
     } else if (known != nullptr || colon != nullptr) {
       warnings.push_back("option " + (colon != nullptr ? std::string(keys[i]) : option.key) +
                          " has no effect: " + (known != nullptr ? known->idle : "there is no such option"));

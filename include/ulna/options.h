@@ -30,6 +30,8 @@ struct OpenClOptions {
   std::function<void(int done, int total)> on_progress = {};
   /// The caller's own in-order queue, which also gives the context and the device.
   _cl_command_queue* queue = nullptr;
+  /// The folder for tunings and compiled programs, in place of the usual cache. ULNA_CACHE comes before it.
+  std::filesystem::path cache = {};
 };
 
 /// Which outputs the session feeds back as inputs of the next run. Those ports are then hidden. The state

@@ -6,9 +6,11 @@
 #include <set>
 
 #include "compiler/dims.h"
+#include "compiler/half_overflow.h"
 #include "compiler/weight_store.h"
 #include "core/device_memory.h"
 #include "graph/graph.h"
+#include "passes/target.h"
 
 namespace ulna {
 struct Options;
@@ -31,6 +33,8 @@ struct CompileContext {
   WeightStore& weights;
   /// The memory limit is tight, so that kernels should be chosen for their size rather than their speed.
   bool lean = false;
+  /// These nodes must be computed in fp32, whatever the precision.
+  Overflowed overflowed = {};
 };
 
 /// One call of a kernel, as reports show it.
@@ -118,8 +122,10 @@ class Backend {
  public:
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
-  /// Whether the passes may make the operators that only `cpu` has kernels for, such as those of decoders.
-  virtual bool takes_cpu_operators() const { return false; }
+  /// Which operators the passes may make, if this is the first backend.
+  virtual passes::Target target() const { return passes::Target::any; }
+  /// Memory for state, that its executables read and write in place. Null if that is the host's.
+  virtual std::shared_ptr<const DeviceMemory> allocate(std::size_t /*size*/) const { return nullptr; }
   /// `graph` has static shapes. It may hold no more than the node and its operands.
   virtual Support supports(const ir::Graph& graph, const ir::Node& node) const = 0;
   /// Whether a part of a model, between parts on other backends, gains more than it costs to hand over.

@@ -47,9 +47,10 @@ CacheKey& CacheKey::add(std::span<const std::byte> bytes) {
 
 std::string CacheKey::name() const { return text("{}-{}{}", hash_[0], hash_[1], ending); }
 
-std::optional<DiskCache> DiskCache::from_environment() {
+std::optional<DiskCache> DiskCache::from_environment(const fs::path& otherwise) {
   if (const std::string_view named = variable("ULNA_CACHE"); !named.empty())
     return named == "off" ? std::nullopt : std::optional(DiskCache(named));
+  if (!otherwise.empty()) return DiskCache(otherwise);
   if (const fs::path base = variable("XDG_CACHE_HOME"); base.is_absolute()) return DiskCache(base / "ulna");
   if (const fs::path home = variable("HOME"); home.is_absolute()) return DiskCache(home / ".cache/ulna");
   return std::nullopt;

@@ -24,8 +24,9 @@ class CacheKey {
 
 class DiskCache {
  public:
-  /// The one that ULNA_CACHE names, by default in the user's cache folder. Absent if that is "off".
-  static std::optional<DiskCache> from_environment();
+  /// The one that ULNA_CACHE names, or else `otherwise`, or else one in the user's cache folder. Absent if
+  /// ULNA_CACHE is "off".
+  static std::optional<DiskCache> from_environment(const std::filesystem::path& otherwise = {});
 
   /// Past `capacity` bytes, the entries that were used longest ago go.
   explicit DiskCache(std::filesystem::path folder, std::uintmax_t capacity = std::uintmax_t{2} << 30)

@@ -21,14 +21,14 @@ Refs optimize_subgraphs(Match& match) {
 }  // namespace
 
 Graph optimize(const Graph& graph, Target target) {
-  const bool fuses = target == Target::cpu;
+  const bool keeps_decoders = target >= Target::decoders;
   // First, while constants are still as the file has them: folding would hide what these rules look for.
   Graph result = rewrite(graph, std::array<Rule, 1>{widen_half_floats}).graph;
-  if (!fuses) result = rewrite_fully(result, {spell_out_decoders});
+  if (!keeps_decoders) result = rewrite_fully(result, {spell_out_decoders});
   result = rewrite_fully(result, {fuse_dynamic_quantization, attach_quantization, see_through_shapes});
   result = rewrite_fully(result, {attach_quantization, absorb_weight_conversions, sink_transposes,
                                   sink_transposes_past_reshapes});
-  if (fuses)
+  if (target == Target::cpu)
     result = rewrite_fully(result, {normalize_channels_last, sink_transposes, sink_transposes_past_reshapes});
   result = rewrite_fully(result, {fuse_quantized_groups});
   check_constants(result);
@@ -42,16 +42,21 @@ Graph optimize(const Graph& graph, Target target) {
   result = rewrite_fully(
       merge_duplicates(result),
       {recognise_activations, recognise_norms, recognise_attention, absorb_weight_conversions}, full);
-  if (fuses)
+  if (target == Target::cpu) {
     result =
         rewrite_fully(result, {recognise_rotation, fuse_decoder_attention, transpose_before_resize}, full);
+  } else if (keeps_decoders) {
+    result = rewrite_fully(result, {recognise_rotation, fuse_decoder_attention}, full);
+  }
   result = rewrite_fully(result,
                          {drop_identities, reshape_for_transpose, fold_padding, hoist_channel_operators,
                           fold_channel_affine, fold_clamp},
                          full);
   result = rewrite_fully(result, {gather_for_one_hot, tabulate_bytes}, full);
   result = rewrite(result, std::array<Rule, 1>{hoist_invariants}).graph;
-  const Rule subgraphs = fuses ? optimize_subgraphs<Target::cpu> : optimize_subgraphs<Target::any>;
+  const Rule subgraphs = target == Target::cpu ? optimize_subgraphs<Target::cpu>
+                         : keeps_decoders      ? optimize_subgraphs<Target::decoders>
+                                               : optimize_subgraphs<Target::any>;
   return rewrite(merge_duplicates(result), {&subgraphs, 1}).graph;
 }
 

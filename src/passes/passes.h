@@ -3,12 +3,9 @@
 
 #include "passes/rewrite.h"
 #include "passes/specialise.h"
+#include "passes/target.h"
 
 namespace ulna::passes {
-
-/// Which backend the graph is meant for. Only `cpu` has kernels for the fused operators of decoders and for
-/// the statistics of a norm, and resizes images whose channels are first.
-enum class Target : std::uint8_t { any, cpu };
 
 /// Everything that is done once for a model, whatever its input shapes turn out to be. Reaches into
 /// subgraphs.

@@ -111,6 +111,30 @@ runtime::Environment::Environment(Options options, std::vector<std::unique_ptr<c
   }
 }
 
+compiler::CompileContext runtime::Environment::compile_context() const {
+  const std::scoped_lock lock(mutex_);
+  return {options_, weights_, lean_, overflowed_};
+}
+
+void runtime::Environment::keep_in_fp32(const std::string& node) const {
+  std::unique_lock lock(mutex_);
+  const bool is_first = overflowed_.size() == 0;
+  overflowed_ = overflowed_.with(node);
+  overflows_ = overflowed_.size();
+  const std::string message = text("{} overflowed fp16, so from now on it is computed in fp32", node);
+  if (is_first) overflow_warning_ = message;
+  lock.unlock();
+  while (plans_.evict_oldest()) {
+  }
+  log(is_first ? Severity::warning : Severity::info, message);
+}
+
+std::optional<std::string> runtime::Environment::take_overflow_warning() const {
+  if (overflows_ == 0) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(overflow_warning_, std::nullopt);
+}
+
 bool runtime::Environment::try_going_lean() const {
   if (!memory_.is_limited() || lean_.exchange(true)) return false;
   weights_.clear();

@@ -20,7 +20,23 @@ class Environment {
   const compiler::MemoryBudget& memory() const { return memory_; }
   compiler::WeightStore& weights() const { return weights_; }
   PlanStore& plans() const { return plans_; }
-  compiler::CompileContext compile_context() const { return {options_, weights_, lean_}; }
+  compiler::CompileContext compile_context() const;
+  /// How many nodes have overflowed fp16. A plan from before the last of them must not run again.
+  std::size_t overflows() const { return overflows_; }
+  /// Calls `run` until no node overflows fp16. Each one that does is computed in fp32 from then on.
+  decltype(auto) until_halves_suffice(const auto& run) const {
+    while (true) {
+      const std::size_t known = overflows();
+      try {
+        return run();
+      } catch (const compiler::HalfOverflow& overflow) {
+        keep_in_fp32(overflow.node());
+        if (overflows() == known) throw;
+      }
+    }
+  }
+  /// The warning of the first overflow, if that has happened and has not been taken yet.
+  std::optional<std::string> take_overflow_warning() const;
 
   /// Has later compiles spare memory. False if they do already, or if there is no limit to meet.
   bool try_going_lean() const;
@@ -28,6 +44,8 @@ class Environment {
   void log(Severity severity, const std::string& message) const;
 
  private:
+  void keep_in_fp32(const std::string& node) const;
+
   Options options_;
   std::vector<std::unique_ptr<compiler::Backend>> backends_;
   std::size_t named_backends_ = 0;
@@ -37,6 +55,10 @@ class Environment {
   mutable std::atomic<bool> lean_ = false;
   mutable std::mutex mutex_;
   mutable std::set<std::string> warnings_;
+  mutable compiler::Overflowed overflowed_;
+  mutable std::optional<std::string> overflow_warning_;
+  /// The size of `overflowed_`, which runs read without the mutex.
+  mutable std::atomic<std::size_t> overflows_ = 0;
 };
 
 }  // namespace ulna::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/backend.h"
 #include "compiler/memory_budget.h"
 
 namespace ulna::runtime {
@@ -12,8 +13,9 @@ std::int64_t room_for(std::int64_t rows, const compiler::MemoryBudget& memory);
 /// become part of the cache only when they are committed.
 class KvCache {
  public:
-  /// It starts as zeros of this type. `memory` must outlive it.
-  KvCache(const TensorType& type, const compiler::MemoryBudget& memory);
+  /// It starts as zeros of this type, on the backend's device if there is one. `memory` and `backend` must
+  /// outlive it.
+  KvCache(const TensorType& type, const compiler::MemoryBudget& memory, const compiler::Backend* backend);
 
   std::int64_t length() const { return length_; }
   /// The type of so many rows.
@@ -25,10 +27,15 @@ class KvCache {
   void reserve(std::int64_t rows, std::int64_t kept);
   /// Moves the `count` rows behind those in use to `starts`, which has one entry, or one for each index along
   /// the second axis. Rows that are added but not written are zeros. There must be room for `length` rows.
-  void commit(std::int64_t count, std::span<const std::int64_t> starts, std::int64_t length) noexcept;
+  void commit(std::int64_t count, std::span<const std::int64_t> starts, std::int64_t length);
 
  private:
+  Tensor allocate(TensorType type) const;
+  void move_bytes(std::size_t to, std::size_t from, std::size_t size) const;
+  void zero_bytes(std::size_t offset, std::size_t size) const;
+
   const compiler::MemoryBudget* memory_;
+  const compiler::Backend* backend_;
   Tensor buffer_;
   std::size_t row_size_;
   std::int64_t length_;

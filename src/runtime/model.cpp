@@ -67,8 +67,7 @@ void Model::prepare(const ir::Graph& source) {
     }
     changed = passes::with_outputs(graph(), all);
   }
-  const bool fuses = environment.backends().front()->takes_cpu_operators();
-  ir::Graph optimized = passes::optimize(graph(), fuses ? passes::Target::cpu : passes::Target::any);
+  ir::Graph optimized = passes::optimize(graph(), environment.backends().front()->target());
   state = passes::lay_out_state(optimized, graph(), source.dimension_names);
   changed.reset();
   program = make_program(optimized, environment);

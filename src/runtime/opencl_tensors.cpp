@@ -1,10 +1,11 @@
-#include "backends/opencl/device.h"
+#include "backends/opencl/buffer.h"
 #include "backends/opencl/opencl.h"
 #include "core/dtype.h"
 #include "graph/internals.h"
 #include "runtime/session_impl.h"
 #include "runtime/transfer.h"
 #include "ulna/opencl.h"
+#include "ulna/unstable/dma_buf.h"
 
 namespace ulna::opencl {
 namespace {
@@ -20,13 +21,19 @@ const Buffer& buffer_in(const Tensor& tensor) {
   return *buffer;
 }
 
+std::shared_ptr<const Queue> find_queue(const Session& session) {
+  for (const auto& backend : Internals::impl(session).model()->environment.backends()) {
+    if (std::shared_ptr<const Queue> queue = queue_of(*backend)) return queue;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 cl_command_queue queue_of(const Session& session) {
-  for (const auto& backend : Internals::impl(session).model()->environment.backends()) {
-    if (const std::shared_ptr<const Queue> queue = queue_of(*backend)) return queue->get();
-  }
-  fail(ErrorKind::invalid_argument, "the session has no OpenCL device");
+  const std::shared_ptr<const Queue> queue = find_queue(session);
+  require_argument(queue != nullptr, "the session has no OpenCL device");
+  return queue->get();
 }
 
 Tensor borrow(TensorType type, cl_mem buffer, cl_command_queue queue) {
@@ -48,3 +55,10 @@ Tensor download(const Tensor& tensor) {
 cl_mem buffer_of(const Tensor& tensor) { return buffer_in(tensor).get(); }
 
 }  // namespace ulna::opencl
+
+ulna::Tensor ulna::unstable::try_importing_dma_buf(const Session& session, TensorType type, int descriptor) {
+  const std::shared_ptr<const opencl::Queue> queue = opencl::find_queue(session);
+  const opencl::Owned<cl_mem> memory =
+      queue ? opencl::try_importing_dma_buf(*queue, descriptor, type.byte_size()) : nullptr;
+  return memory ? opencl::borrow(std::move(type), memory.get(), queue->get()) : Tensor();
+}

@@ -56,6 +56,8 @@ PlanCache::PlanCache(ir::Graph graph, std::vector<bool> deciding, const Environm
 }
 
 void PlanCache::visit_key(ir::Tensors inputs, const auto& visit) const {
+  const std::size_t overflows = environment_.overflows();
+  visit(as_characters(std::span(&overflows, 1)));
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Shape& shape = inputs[i].shape();
     const auto rank = static_cast<char>(shape.rank());
@@ -117,7 +119,7 @@ PlanCache::Compiled PlanCache::compile(ir::Tensors inputs, const ir::Types& type
 }
 
 std::shared_ptr<const Plan> PlanCache::plan_for(ir::Tensors inputs) const {
-  if (only_plan_) return only_plan_;
+  if (only_plan_ && environment_.overflows() == 0) return only_plan_;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!deciding_[i] || !inputs[i].is_on_device()) continue;
     std::vector<Tensor> readable(inputs.begin(), inputs.end());

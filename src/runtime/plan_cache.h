@@ -22,7 +22,8 @@ class PlanCache {
     std::size_t bytes = 0;
   };
 
-  /// A key is each input's rank and dimensions, and the bytes of the deciding ones.
+  /// A key is the number of overflows so far, each input's rank and dimensions, and the bytes of the deciding
+  /// ones.
   void visit_key(ir::Tensors inputs, const auto& visit) const;
   std::shared_ptr<const Plan> find(ir::Tensors inputs) const;
   std::shared_ptr<const Plan> try_reshaping(const PlanRequest& request) const;

@@ -3,16 +3,17 @@
 namespace ulna::runtime {
 
 Preparation::Preparation(compiler::ShapeProgram program, Partition& partition, const Environment& environment,
-                         bool is_lean)
+                         const compiler::CompileContext& context)
     : program_(std::move(program)),
       parts_(std::move(partition.parts)),
       environment_(environment),
       has_failures_(partition.has_failures),
-      is_lean_(is_lean) {}
+      is_lean_(context.lean),
+      overflows_(context.overflowed.size()) {}
 
 std::shared_ptr<const Plan> Preparation::make(const ir::Graph& graph, const PlanRequest& request,
                                               const Environment& environment) {
-  const bool is_lean = environment.compile_context().lean;
+  const compiler::CompileContext context = environment.compile_context();
   std::vector<passes::Specialisation> trace;
   ir::Graph specialised =
       passes::specialise(graph, request.input_types, request.known_inputs, request.allocator, &trace);
@@ -22,12 +23,13 @@ std::shared_ptr<const Plan> Preparation::make(const ir::Graph& graph, const Plan
   if (parts.has_failures) trace.clear();
   compiler::ShapeProgram program(std::move(specialised), std::move(trace), std::move(parts.choices));
   std::shared_ptr<const Preparation> preparation(
-      new Preparation(std::move(program), parts, environment, is_lean));
+      new Preparation(std::move(program), parts, environment, context));
   return std::make_shared<const Plan>(std::move(preparation), dims, std::move(parts.executables));
 }
 
 std::shared_ptr<const Plan> Preparation::reshape(const PlanRequest& request) const {
-  if (has_failures_ || is_lean_ != environment_.compile_context().lean) return nullptr;
+  const compiler::CompileContext context = environment_.compile_context();
+  if (has_failures_ || is_lean_ != context.lean || overflows_ != context.overflowed.size()) return nullptr;
   const auto choose = [&](const ir::Graph& graph, const ir::Node& node) {
     return choose_backend(graph, node, environment_);
   };

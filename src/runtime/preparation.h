@@ -33,13 +33,14 @@ class Preparation : public std::enable_shared_from_this<Preparation> {
 
  private:
   Preparation(compiler::ShapeProgram program, Partition& partition, const Environment& environment,
-              bool is_lean);
+              const compiler::CompileContext& context);
 
   compiler::ShapeProgram program_;
   std::deque<PreparedPart> parts_;
   const Environment& environment_;
   bool has_failures_;
   bool is_lean_;
+  std::size_t overflows_;
 };
 
 }  // namespace ulna::runtime

@@ -23,6 +23,7 @@ class StraightProgram final : public Program {
     }
     return outputs;
   }
+  bool has_stages() const override { return false; }
   std::shared_ptr<const Plan> single_plan(ir::Tensors inputs) const override {
     return plans_.plan_for(inputs);
   }

@@ -12,6 +12,7 @@ class Program {
 
   /// The results may share memory with the inputs or with constants. New ones count against the memory limit.
   virtual std::vector<Tensor> run(ir::Tensors inputs, Workspace& workspace) const = 0;
+  virtual bool has_stages() const { return true; }
   /// The one plan that a run on `inputs` would follow; null if there are stages.
   virtual std::shared_ptr<const Plan> single_plan(ir::Tensors /*inputs*/) const { return nullptr; }
 };

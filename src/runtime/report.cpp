@@ -181,7 +181,9 @@ PlanReport plan(const Session& session, std::span<const Tensor> inputs) {
 }
 
 std::optional<std::string> take_warning(const Session& session) {
-  return Internals::impl(session).model()->fallback_watch.take_warning();
+  const runtime::Model& model = *Internals::impl(session).model();
+  std::optional<std::string> overflow = model.environment.take_overflow_warning();
+  return overflow ? overflow : model.fallback_watch.take_warning();
 }
 
 PlanReport profile(const Session& session, std::span<const Tensor> inputs, int runs) {
@@ -189,14 +191,16 @@ PlanReport profile(const Session& session, std::span<const Tensor> inputs, int r
   auto& impl = Internals::impl(session);
   const runtime::Model& model = *impl.model();
   const std::vector<Tensor> arguments = impl.arguments_for(inputs);
-  Recorder recorder(runs);
-  runtime::WorkspacePool::Loan workspace(model.workspaces);
-  (*workspace).tracer = &recorder;
-  for (int run = 0; run < runs; ++run) {
-    recorder.begin_run(run);
-    model.program->run(arguments, *workspace);
-  }
-  return recorder.report(model.environment);
+  return model.environment.until_halves_suffice([&] {
+    Recorder recorder(runs);
+    runtime::WorkspacePool::Loan workspace(model.workspaces);
+    (*workspace).tracer = &recorder;
+    for (int run = 0; run < runs; ++run) {
+      recorder.begin_run(run);
+      model.program->run(arguments, *workspace);
+    }
+    return recorder.report(model.environment);
+  });
 }
 
 }  // namespace ulna::unstable

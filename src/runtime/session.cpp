@@ -96,8 +96,10 @@ std::vector<Tensor> Session::Impl::run(ir::Tensors inputs, std::optional<ir::Ten
   runtime::WorkspacePool::Loan workspace(model_->workspaces);
   (*workspace).stop = stop;
   runtime::FallbackWatch::Timer timer(model_->fallback_watch, *workspace);
-  std::vector<Tensor> results = has_state ? run_with_state(inputs, outputs, *workspace)
-                                          : run_without_state(inputs, outputs, *workspace);
+  std::vector<Tensor> results = model_->environment.until_halves_suffice([&] {
+    return has_state ? run_with_state(inputs, outputs, *workspace)
+                     : run_without_state(inputs, outputs, *workspace);
+  });
   timer.judge(model_->environment);
   return results;
 }
@@ -141,6 +143,8 @@ std::vector<Tensor> Session::Impl::run_with_state(ir::Tensors inputs, std::optio
   }
   state_.commit();
   return visible;
+} catch (const compiler::HalfOverflow&) {
+  throw;
 } catch (const Error& error) {
   throw state_.explain(error);
 }

@@ -37,7 +37,10 @@ void State::start(std::size_t slot, ir::Tensors inputs) {
   TensorType type = slots()[slot].type;
   type.shape = passes::first_shape(slots()[slot].first_sizes, inputs);
   if (slots()[slot].is_cache) {
-    caches_[slot].emplace(type, memory_);
+    // Stages pass their tensors through the host, and a memory limit counts only what is there.
+    const bool may_leave_host = !model_.program->has_stages() && !memory_.is_managed();
+    caches_[slot].emplace(type, memory_,
+                          may_leave_host ? model_.environment.backends().front().get() : nullptr);
   } else {
     argument(slot) = memory_.tensor(type);
     std::ranges::fill(argument(slot).mutable_bytes(), std::byte{0});

@@ -26,9 +26,9 @@ std::span<const Family> other_families();
 std::span<const Family> schedule_families();
 /// Less usual forms of those operators.
 std::span<const Family> wider_families();
-/// The forms that only `cpu` has kernels for: of products, of decoders, and of all the rest.
+std::span<const Family> decoder_families();
+/// Forms that `cpu` has kernels for, and other backends need not: of products, and of all the rest.
 std::span<const Family> cpu_product_families();
-std::span<const Family> cpu_decoder_families();
 std::span<const Family> cpu_other_families();
 
 }  // namespace ulna::testing

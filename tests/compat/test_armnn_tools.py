@@ -262,11 +262,25 @@ def test_quantized_values_are_stored_integers_unless_asked(tmp_path):
     assert "value 2: 256 is no u8" in execute("-m", model, "-d", texts(tmp_path, "7 256"), status=1).stderr
 
 
+@pytest.mark.parametrize("flag", ["--tuning-path", "--cached-network-filepath"])
+def test_gpu_programs_are_kept_beside_a_named_file_unless_the_cache_is_named(
+    pair, flag, tmp_path, monkeypatch
+):
+    arguments = "-m", pair, "-c", "GpuAcc", flag, tmp_path / "gpu.ann"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "usual"))
+    monkeypatch.setenv("ULNA_CACHE", str(tmp_path / "named"))
+    execute(*arguments)
+    assert not (tmp_path / "ulna-cache").exists()
+    monkeypatch.delenv("ULNA_CACHE")
+    execute(*arguments)
+    assert list((tmp_path / "ulna-cache").iterdir())
+
+
 def test_flags_without_effect_warn_and_wrong_ones_fail(pair):
     warnings = execute(
-        "-m", pair, "--enable-fast-math", "--tuning-path=x", "-T", "delegate", "-c", "EthosNAcc"
+        "-m", pair, "--enable-fast-math", "--MLGOTuningFilePath=x", "-T", "delegate", "-c", "EthosNAcc"
     ).stderr
-    for part in ("--enable-fast-math", "--tuning-path", "--tflite-executor", "the backend EthosNAcc"):
+    for part in ("--enable-fast-math", "--MLGOTuningFilePath", "--tflite-executor", "the backend EthosNAcc"):
         assert f"{part} has no effect" in warnings
     assert "no flag --turbo" in execute("-m", pair, "--turbo", status=2).stderr
     assert "cannot be 'two'" in execute("-m", pair, "-I", "two", status=2).stderr
@@ -390,10 +404,8 @@ def served(server, model, x, folder):
     assert {name for name in names if "Workload" in name} == {"ClWorkload_Execute"}
     assert [line.split()[3].split("=")[0] for line in done.stderr.splitlines()] == [
         "MemoryOptimizerStrategy",
-        "TuningFile",
         "FastMathEnabled",
         "SaveCachedNetwork",
-        "CachedNetworkFilePath",
         "AllowExpandedDims",
     ]
     return np.fromfile(folder / "y", np.float32)[None]

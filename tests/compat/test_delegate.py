@@ -270,8 +270,7 @@ def test_bad_options_are_errors(options, message):
 @pytest.mark.parametrize(
     ("key", "value", "advice"),
     [
-        ("gpu-tuning-file", "tuned.csv", "ULNA_CACHE"),
-        ("cached-network-filepath", "network.bin", "ULNA_CACHE"),
+        ("save-cached-network", True, "ULNA_CACHE"),
         ("enable-fast-math", True, "fastest kernels"),
     ],
 )

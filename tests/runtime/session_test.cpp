@@ -179,6 +179,7 @@ class ReadOnlyDeviceMemory final : public DeviceMemory {
   explicit ReadOnlyDeviceMemory(Tensor content) : content_(std::move(content)) {}
   void read(std::span<std::byte> to) const override { std::ranges::copy(content_.bytes(), to.begin()); }
   void write(std::span<const std::byte> /*from*/) const override { ADD_FAILURE(); }
+  std::shared_ptr<const DeviceMemory> part(std::size_t, std::size_t) const override { return nullptr; }
   bool overlaps(const DeviceMemory& other) const override { return this == &other; }
 
  private:

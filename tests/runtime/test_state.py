@@ -59,7 +59,14 @@ def conversation(*counts):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"backends": ["reference"]}, {"memory_limit": 1 << 26}, {"observer": lambda *_: None}]
+    "options",
+    [
+        {},
+        {"backends": ["reference"]},
+        {"backends": ["opencl"]},
+        {"memory_limit": 1 << 26},
+        {"observer": lambda *_: None},
+    ],
 )
 def test_a_decoder_keeps_its_cache(tiny, options):
     session = ulna.load(tiny, state="auto", strict=True, **options)
@@ -73,8 +80,13 @@ def test_a_decoder_keeps_its_cache(tiny, options):
         session.reset_state()
 
 
-def test_a_cache_outgrows_its_first_room(tiny):
-    follow(ulna.load(tiny, state="auto"), tiny_oracle(tiny), conversation(1022, 1, 1, 1, 1, 1100, 1))
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_a_cache_outgrows_its_first_room(tiny, backend):
+    follow(
+        ulna.load(tiny, state="auto", backends=[backend], strict=True),
+        tiny_oracle(tiny),
+        conversation(1022, 1, 1, 1, 1, 1100, 1),
+    )
 
 
 @pytest.mark.parametrize(("level", "dtype", "share"), [(4, np.float32, 5e-2), (0, np.float16, 1e-2)])

@@ -81,7 +81,7 @@ std::shared_ptr<T> preferred(const std::map<BackendId, std::shared_ptr<T>>& entr
 
 bool is_aligned(const ulna::Tensor& tensor) {
   const std::size_t alignment = ulna::TensorType{tensor.dtype(), {}}.byte_size();
-  return reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % alignment == 0;
+  return tensor.is_on_device() || reinterpret_cast<std::uintptr_t>(tensor.bytes().data()) % alignment == 0;
 }
 
 void log_from_ulna(ulna::Severity severity, std::string_view message) {
@@ -146,18 +146,22 @@ void write_debug_file(std::string name, const std::string& line) {
 }  // namespace
 
 LoadedNetwork::LoadedNetwork(IOptimizedNetworkPtr network, const IRuntime::CreationOptions& options,
-                             const INetworkProperties& properties, ulna::Tuning tuning)
+                             const INetworkProperties& properties, const ulna::OpenClOptions& gpu)
     : network_(std::move(network)),
       optimized_(UlnaAccess::state(*network_)),
-      inputs_{bindings_of(optimized_.network, LayerType::Input), properties.m_ImportEnabled},
-      outputs_{bindings_of(optimized_.network, LayerType::Output), properties.m_ExportEnabled},
-      session_(open(options, tuning)) {
+      inputs_{bindings_of(optimized_.network, LayerType::Input), properties.m_InputSource,
+              properties.m_ImportEnabled},
+      outputs_{bindings_of(optimized_.network, LayerType::Output), properties.m_OutputSource,
+               properties.m_ExportEnabled},
+      session_(open(options, gpu)) {
   UlnaAccess::describe_layers(*profiler(), optimized_.network);
 }
 
-ulna::Session LoadedNetwork::open(const IRuntime::CreationOptions& options, ulna::Tuning tuning) {
+ulna::Session LoadedNetwork::open(const IRuntime::CreationOptions& options, const ulna::OpenClOptions& gpu) {
   ulna::Options session = optimized_.settings.session;
-  session.opencl.tuning = tuning;
+  session.opencl.tuning = gpu.tuning;
+  // The runtime's folder comes first, since its tunings serve every network.
+  if (!gpu.cache.empty()) session.opencl.cache = gpu.cache;
   session.log = log_from_ulna;
   if (auto allocator = preferred(options.m_CustomAllocatorMap, optimized_.preferences, "custom allocator"))
     session.allocator = (memory_ = std::make_unique<CustomMemory>(std::move(allocator))).get();
@@ -224,7 +228,9 @@ const TensorInfo& LoadedNetwork::info(LayerType side, LayerBindingId binding) co
   return (side == LayerType::Input ? inputs_ : outputs_).bindings.points[position_of(side, binding)].second;
 }
 
-ulna::Tensor LoadedNetwork::view(LayerType side, std::size_t position, const ConstTensor& tensor) {
+LoadedNetwork::Memory LoadedNetwork::view(LayerType side, LayerBindingId binding, const ConstTensor& tensor,
+                                          MemorySource source) {
+  const std::size_t position = position_of(side, binding);
   const UlnaBindings& bindings = side_of(side).bindings;
   ulna::TensorType type = arm::type_of(bindings.points[position].second);
   const ulna::TensorType given = arm::type_of(TensorInfo(tensor.GetShape(), tensor.GetDataType()));
@@ -235,17 +241,21 @@ ulna::Tensor LoadedNetwork::view(LayerType side, std::size_t position, const Con
   check_argument(tensor.GetMemoryArea() != nullptr, "the tensor for '{}' has no memory",
                  bindings.names[position]);
   // The memory of an output was not const when it was given.
-  return ulna::Tensor::borrow(type, const_cast<void*>(tensor.GetMemoryArea()));
+  if (source != MemorySource::DmaBuf)
+    return {position, ulna::Tensor::borrow(type, const_cast<void*>(tensor.GetMemoryArea()))};
+  // As in Arm NN, the tensor then points to the buffer's descriptor.
+  const auto buffer = std::make_shared<const DmaBuf>(*static_cast<const int*>(tensor.GetMemoryArea()), type,
+                                                     side == LayerType::Output, session_);
+  return {position, buffer->tensor(), buffer};
 }
 
 std::optional<unsigned> LoadedNetwork::import(LayerType side, LayerBindingId binding,
-                                              const ConstTensor& tensor) {
-  const std::size_t position = position_of(side, binding);
-  const ulna::Tensor memory = view(side, position, tensor);
-  if (!is_aligned(memory)) return {};
+                                              const ConstTensor& tensor, MemorySource source) {
+  const Memory memory = view(side, binding, tensor, source);
+  if (!is_aligned(memory.tensor)) return {};
   const std::scoped_lock lock(mutex_);
   Side& own = side_of(side);
-  own.imported.try_emplace(own.next_import, position, memory);
+  own.imported.try_emplace(own.next_import, memory);
   return own.next_import++;
 }
 
@@ -255,18 +265,20 @@ void LoadedNetwork::forget(LayerType side, unsigned imported) {
 }
 
 std::vector<ulna::Tensor> LoadedNetwork::gather(LayerType side, const auto& given,
-                                                const std::vector<unsigned>& imported) {
+                                                const std::vector<unsigned>& imported,
+                                                std::list<DmaBuf::Access>& accesses) {
   const Side& own = side_of(side);
   std::vector<ulna::Tensor> tensors(own.bindings.points.size());
-  for (const auto& [binding, tensor] : given) {
-    const std::size_t position = position_of(side, binding);
-    tensors[position] = view(side, position, tensor);
-  }
+  const auto take = [&](const Memory& memory) {
+    tensors[memory.position] = memory.tensor;
+    if (memory.dma_buf) accesses.emplace_back(memory.dma_buf);
+  };
+  for (const auto& [binding, tensor] : given) take(view(side, binding, tensor, own.source));
   for (const unsigned id : imported) {
     const std::scoped_lock lock(mutex_);
     const auto found = own.imported.find(id);
     check_argument(found != own.imported.end(), "nothing is imported with the id {}", id);
-    tensors[found->second.first] = found->second.second;
+    take(found->second);
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     check_argument(static_cast<bool>(tensors[i]), "there is no tensor for {} '{}', whose binding is {}",
@@ -295,9 +307,10 @@ void LoadedNetwork::run(const InputTensors& inputs, const OutputTensors& outputs
                         const std::vector<unsigned>& imported_inputs,
                         const std::vector<unsigned>& imported_outputs) {
   const HighResolutionClock start = now();
+  std::list<DmaBuf::Access> accesses;
   const std::vector<ulna::Tensor> arguments =
-      aligned(LayerType::Input, gather(LayerType::Input, inputs, imported_inputs));
-  const std::vector<ulna::Tensor> targets = gather(LayerType::Output, outputs, imported_outputs);
+      aligned(LayerType::Input, gather(LayerType::Input, inputs, imported_inputs, accesses));
+  const std::vector<ulna::Tensor> targets = gather(LayerType::Output, outputs, imported_outputs, accesses);
   const std::vector<ulna::Tensor> results = aligned(LayerType::Output, targets);
   session_.run(arguments, results);
   for (std::size_t i = 0; i < targets.size(); ++i) {

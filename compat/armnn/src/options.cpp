@@ -20,6 +20,9 @@ void apply_option(const std::string& name, const Var& value, OptionPlace place, 
     check_argument(place == OptionPlace::runtime, "it is an option of the runtime");
     settings.session.opencl.tuning =
         static_cast<ulna::Tuning>(number_in(value, compat::highest_tuning_level));
+  } else if (name == "TuningFile" || name == "CachedNetworkFilePath") {
+    check_argument(value.IsString(), "it takes a path");
+    if (!value.AsString().empty()) settings.session.opencl.cache = compat::cache_beside(value.AsString());
   } else if (name == "NumberOfThreads") {
     check_argument(place == OptionPlace::model, "it is a model option");
     settings.session.threads = number_in(value, compat::most_threads);

@@ -7,25 +7,25 @@ namespace {
 
 /// Why memory from `source` is refused. Empty if it is not.
 std::string refusal_of(MemorySource source) {
-  if (source == MemorySource::Undefined || source == MemorySource::Malloc) return {};
-  const char* name = source == MemorySource::DmaBuf    ? "DmaBuf"
-                     : source == MemorySource::Gralloc ? "Gralloc"
-                                                       : "DmaBufProtected";
+  if (source == MemorySource::Undefined || source == MemorySource::Malloc || source == MemorySource::DmaBuf)
+    return {};
+  const char* name = source == MemorySource::Gralloc ? "Gralloc" : "DmaBufProtected";
   return text("Ulna does not take {} memory; map the buffer, and give it as Malloc", name);
 }
 
-void require_host_memory(MemorySource source) {
+void require_known_memory(MemorySource source) {
   if (const std::string refusal = refusal_of(source); !refusal.empty()) throw MemoryImportException(refusal);
 }
 
 std::vector<unsigned> import_all(LoadedNetwork& network, LayerType side, const auto& tensors,
                                  MemorySource source) {
-  require_host_memory(source);
+  require_known_memory(source);
   std::vector<unsigned> ids;
   ids.reserve(tensors.size());
   translated<InvalidArgumentException>([&] {
     for (const auto& [binding, tensor] : tensors) {
-      if (const std::optional<unsigned> id = network.import(side, binding, tensor)) ids.push_back(*id);
+      if (const std::optional<unsigned> id = network.import(side, binding, tensor, source))
+        ids.push_back(*id);
     }
   });
   return ids;
@@ -64,8 +64,12 @@ IRuntime::IRuntime(const CreationOptions& options) {
   // A vendor's backend has been given its own.
   std::erase_if(state_->options.m_CustomAllocatorMap,
                 [](const auto& entry) { return is_vendor(entry.first); });
-  for (const auto& [backend, allocator] : state_->options.m_CustomAllocatorMap)
-    require_host_memory(allocator->GetMemorySourceType());
+  for (const auto& [backend, allocator] : state_->options.m_CustomAllocatorMap) {
+    if (allocator->GetMemorySourceType() == MemorySource::DmaBuf)
+      throw MemoryImportException(
+          "a custom allocator cannot give DmaBuf memory; map the buffer, and give it as Malloc");
+    require_known_memory(allocator->GetMemorySourceType());
+  }
   if (options.m_GpuAccTunedParameters)
     state_->settings.session.opencl.tuning =
         static_cast<ulna::Tuning>(options.m_GpuAccTunedParameters->ulna_level());
@@ -103,7 +107,7 @@ Status IRuntime::LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network, std::s
     };
     notify(&IBackendContext::BeforeLoadNetwork);
     auto loaded = std::make_shared<LoadedNetwork>(std::move(network), state_->options, properties,
-                                                  state_->settings.session.opencl.tuning);
+                                                  state_->settings.session.opencl);
     IProfiler& profiler = *loaded->profiler();
     if (properties.m_ProfilingEnabled) profiler.EnableProfiling(true);
     if (properties.m_OutputNetworkDetailsMethod != ProfilingDetailsMethod::Undefined)

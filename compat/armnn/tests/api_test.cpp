@@ -1,5 +1,7 @@
 // The parts of Arm NN's API that are not layers.
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <armnn/ArmNN.hpp>
 #include <armnn/BackendHelper.hpp>
@@ -228,6 +230,54 @@ TEST_F(Api, OptionsWithoutEffectAreReported) {
                InvalidArgumentException);
 }
 
+/// A memfd stands in for a dma-buf, since only a device's driver can make one.
+struct SharedFloats {
+  explicit SharedFloats(const Floats& values) {
+    EXPECT_EQ(write(descriptor, values.data(), values.size() * sizeof(float)), values.size() * sizeof(float));
+  }
+  SharedFloats(const SharedFloats&) = delete;
+  SharedFloats& operator=(const SharedFloats&) = delete;
+  ~SharedFloats() { close(descriptor); }
+
+  Floats values() const {
+    Floats values(2);
+    EXPECT_EQ(pread(descriptor, values.data(), 2 * sizeof(float), 0), 2 * sizeof(float));
+    return values;
+  }
+
+  int descriptor = memfd_create("floats", MFD_CLOEXEC);
+};
+
+TEST_F(Api, RunsFromAndIntoDmaBufs) {
+  const SharedFloats source(x);
+  const SharedFloats small({1});
+  const auto from = [](const int& descriptor) {
+    return InputTensors{{7, ConstTensor(floats({1, 2}), &descriptor)}};
+  };
+  const auto into = [](int& descriptor) { return OutputTensors{{3, Tensor(floats({1, 2}), &descriptor)}}; };
+  for (const Compute each : {Compute::CpuAcc, Compute::GpuAcc}) {
+    backend = each;
+    std::string error;
+    ASSERT_EQ(
+        runtime->LoadNetwork(id, optimize(), error, {false, MemorySource::DmaBuf, MemorySource::DmaBuf}),
+        Status::Success);
+    SharedFloats target(y);
+    ASSERT_EQ(runtime->EnqueueWorkload(id, from(source.descriptor), into(target.descriptor)),
+              Status::Success);
+    EXPECT_EQ(target.values(), (Floats{3, 12}));
+
+    load();
+    SharedFloats imported(y);
+    ASSERT_EQ(runtime->EnqueueWorkload(
+                  id, {}, {}, runtime->ImportInputs(id, from(source.descriptor), MemorySource::DmaBuf),
+                  runtime->ImportOutputs(id, into(imported.descriptor), MemorySource::DmaBuf)),
+              Status::Success);
+    EXPECT_EQ(imported.values(), (Floats{3, 12}));
+    for (const int wrong : {small.descriptor, -1})
+      EXPECT_THROW(runtime->ImportInputs(id, from(wrong), MemorySource::DmaBuf), MemoryImportException);
+  }
+}
+
 TEST_F(Api, ImportsHostMemoryAndRefusesTheRestByName) {
   load();
   const auto input_ids = runtime->ImportInputs(id, inputs(), MemorySource::Malloc);
@@ -238,12 +288,13 @@ TEST_F(Api, ImportsHostMemoryAndRefusesTheRestByName) {
   runtime->ClearImportedInputs(id, input_ids);
   EXPECT_THROW(runtime->EnqueueWorkload(id, {}, {}, input_ids, output_ids), InvalidArgumentException);
   EXPECT_TRUE(has(
-      message_of<MemoryImportException>([&] { runtime->ImportInputs(id, inputs(), MemorySource::DmaBuf); }),
-      "DmaBuf"));
+      message_of<MemoryImportException>([&] { runtime->ImportInputs(id, inputs(), MemorySource::Gralloc); }),
+      "Gralloc"));
   std::string error;
-  EXPECT_EQ(runtime->LoadNetwork(id, optimize(), error, {false, MemorySource::DmaBuf, MemorySource::Malloc}),
+  EXPECT_EQ(runtime->LoadNetwork(id, optimize(), error,
+                                 {false, MemorySource::DmaBufProtected, MemorySource::Malloc}),
             Status::Failure);
-  EXPECT_TRUE(has(error, "DmaBuf"));
+  EXPECT_TRUE(has(error, "DmaBufProtected"));
   IRuntime::CreationOptions creation;
   creation.m_ProtectedMode = true;
   EXPECT_TRUE(has(message_of<Exception>([&] { IRuntime::Create(creation); }), "protected mode"));

@@ -48,6 +48,8 @@ constexpr std::array flags{
     Flag{0, "fp16-turbo-mode", nullptr, "Lets a float model be computed in fp16"},
     Flag{0, "number-of-threads", "COUNT", "From 1 to 64; 0 lets Ulna choose"},
     Flag{0, "tuning-level", "LEVEL", "From 0 to 3, for GpuAcc"},
+    Flag{0, "tuning-path", "FILE", "Keeps tunings and GPU programs in a folder beside it"},
+    Flag{0, "cached-network-filepath", "FILE", "The same"},
     Flag{'e', "event-based-profiling", nullptr, "Prints the profiler's JSON"},
     Flag{0, "output-network-details", nullptr, "Adds the layers to it"},
     Flag{0, "output-network-details-only", nullptr, "The same, without the events"},
@@ -60,8 +62,6 @@ constexpr std::array flags{
     Flag{0, "bf16-turbo-mode", nullptr, "it has none in Arm NN either", no_effect},
     Flag{0, "enable-fast-math", nullptr, why::own_kernels, no_effect},
     Flag{0, "save-cached-network", nullptr, why::own_cache, no_effect},
-    Flag{0, "cached-network-filepath", "FILE", why::own_cache, no_effect},
-    Flag{0, "tuning-path", "FILE", why::own_cache, no_effect},
     Flag{0, "MLGOTuningFilePath", "FILE", why::own_kernels, no_effect},
     Flag{'a', "enable-external-profiling", nullptr, why::no_protocol, no_effect},
     Flag{0, "timeline-profiling", nullptr, why::no_protocol, no_effect},
@@ -152,6 +152,10 @@ class Runner {
   static IRuntimePtr runtime_for(const Arguments& arguments) {
     IRuntime::CreationOptions options;
     options.m_BackendOptions.push_back({"GpuAcc", {{"TuningLevel", arguments.count("tuning-level", 0)}}});
+    for (const char* flag : {"cached-network-filepath", "tuning-path"}) {
+      if (arguments.has(flag))
+        options.m_BackendOptions.push_back({"GpuAcc", {{"TuningFile", arguments.last(flag)}}});
+    }
     if (arguments.has("dynamic-backends-path"))
       options.m_DynamicBackendsPath = arguments.last("dynamic-backends-path");
     return IRuntime::Create(options);

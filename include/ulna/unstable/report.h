@@ -86,7 +86,8 @@ PlanReport plan(const Session& session, std::span<const Tensor> inputs);
 /// As `plan`, with each step's median time over `runs` runs.
 PlanReport profile(const Session& session, std::span<const Tensor> inputs, int runs);
 
-/// Gives a warning once, after the first run in which `reference` took over a tenth of the time.
+/// Gives a warning once, after the first run in which `reference` took over a tenth of the time. So it does
+/// after the first in which a value overflowed fp16.
 std::optional<std::string> take_warning(const Session& session);
 
 struct BackendReport {

@@ -34,7 +34,7 @@ class Backend final : public compiler::Backend {
 
   std::string_view name() const override { return "cpu"; }
 
-  bool takes_cpu_operators() const override { return true; }
+  passes::Target target() const override { return passes::Target::cpu; }
 
   compiler::Support supports(const ir::Graph& graph, const ir::Node& node) const override {
     return {refuse(graph, node)};
@@ -48,6 +48,7 @@ class Backend final : public compiler::Backend {
     });
     Context context{graph,        sample,      {kernels_, compile.weights}, options.precision,
                     compile.lean, has_kv_cache};
+    context.overflowed = compile.overflowed;
     const bool is_fp16 = options.precision == Precision::fp16;
     if (options.precision != Precision::fp32 && !multiplies(kernels_, is_fp16 ? Word::f16x2 : Word::bf16x2)) {
       context.notes.insert(

@@ -1,5 +1,7 @@
 #include "backends/opencl/accessors.h"
 
+#include "backends/opencl/views.h"
+
 namespace ulna::opencl {
 namespace {
 
@@ -42,6 +44,44 @@ void KernelWriter::reader(std::string_view name, const Table& table, Access acce
                 [&](Expression& code, const Run& run) { return code.read(table, run); });
 }
 
+void KernelWriter::place_reader(std::string_view name, ir::ValueId value, int width) {
+  if (value == ir::none) return;
+  auto [base, view, nodes] = view_under(lowering_, value);
+  for (const ir::Node* node : nodes) credit(*node);
+  constexpr std::string_view axes = "xyzw";
+  view.sizes.insert(view.sizes.begin(), axes.size() - view.sizes.size(), 1);
+  view.strides.insert(view.strides.begin(), axes.size() - view.strides.size(), 0);
+  Expression code(lowering_, *this);
+  Lanes terms{number(view.offset)};
+  bool is_aligned = view.strides.back().value == 1 && view.sizes.back().value % width == 0 &&
+                    view.offset.value % width == 0;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (view.sizes[axis].value == 1) continue;
+    terms.push_back(text("place.{} * {}", axes.substr(axis, 1), number(view.strides[axis])));
+    is_aligned = is_aligned && (axis + 1 == axes.size() || view.strides[axis].value % width == 0);
+  }
+  const std::string index = code.let_index(join(terms, " + "));
+  const std::string_view scalar = scalar_type(lowering_.type(value).dtype);
+  const Lanes result = code.declare(scalar, width, "0");
+  if (is_aligned || width == 1) {
+    code.assign(result, code.read(base, {index, width}));
+  } else {
+    for (int lane = 0; lane < width; ++lane) {
+      const auto read_lane = [&] {
+        const std::string own =
+            code.let_index(text("{} + {} * {}", index, lane, number(view.strides.back())));
+        code.assign({result[lane]}, code.read(base, {own}));
+      };
+      // Without branches, the loads wait for memory together.
+      view.sizes.back().value % width == 0
+          ? read_lane()
+          : code.block(text("if (place.w + {} < {})", lane, number(view.sizes.back())), read_lane);
+    }
+  }
+  code.line("return " + vector_of(scalar, result));
+  define_function(vector_type(scalar, width), text("read_{}", name), "uint4 place", code.body());
+}
+
 void KernelWriter::writer(std::string_view name, ir::ValueId value, Access access,
                           const ops::Bounds& bounds) {
   const TensorType& type = lowering_.type(value);
@@ -61,6 +101,16 @@ void KernelWriter::writer(std::string_view name, ir::ValueId value, Access acces
   const std::string values = vector_type(takes_floats ? "float" : scalar_type(type.dtype), access.width);
   define_function("void", text("write_{}", name), text("uint index, {} values, uint count", values),
                   code.body());
+}
+
+void KernelWriter::converter(std::string_view name, ir::ValueId from, ir::ValueId to, int width) {
+  const std::string_view scalar = scalar_type(lowering_.type(to).dtype);
+  Expression code(lowering_, *this);
+  code.assume(from, lanes_of("values", width));
+  const Lanes result = code.read(to, {"index", width});
+  code.line("return " + vector_of(scalar, result));
+  define_function(vector_type(scalar, width), name,
+                  text("uint index, {} values", vector_type("float", width)), code.body());
 }
 
 void KernelWriter::computer(std::string_view name, ir::ValueId value, Access access) {

@@ -18,15 +18,22 @@ struct Access {
 
 class KernelWriter : public Kernel {
  public:
-  KernelWriter(Lowering& lowering, const ir::Node& node) : lowering_(lowering) { credit(node); }
+  KernelWriter(Lowering& lowering, const ir::Node& node) : Kernel(lowering.ports), lowering_(lowering) {
+    credit(node);
+  }
 
   /// An operand that is left out reads as zeros.
   void reader(std::string_view name, ir::ValueId value, Access access = {});
   /// The same without regard to any quantization.
   void stored_reader(std::string_view name, ir::ValueId value, Access access = {});
   void reader(std::string_view name, const Table& table, Access access = {});
+  /// read_NAME(place) for a place among four axes, to which the value broadcasts. It gives `width` elements
+  /// along the last from a multiple of `width` on, with zeros past its end.
+  void place_reader(std::string_view name, ir::ValueId value, int width);
   /// `value` is the node's own result. The accessor clamps it, and applies what is fused after it.
   void writer(std::string_view name, ir::ValueId value, Access access = {}, const ops::Bounds& bounds = {});
+  /// NAME(index, floats) gives `width` elements of `to`, which elementwise nodes make of those of `from`.
+  void converter(std::string_view name, ir::ValueId from, ir::ValueId to, int width);
   /// compute_NAME(index, count) computes and stores a value that has no kernel of its own.
   void computer(std::string_view name, ir::ValueId value, Access access);
 

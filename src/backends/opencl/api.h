@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ulna::opencl {
 
@@ -18,7 +19,8 @@ namespace ulna::opencl {
   X(GetEventProfilingInfo) X(GetKernelWorkGroupInfo) X(GetMemObjectInfo) X(GetPlatformIDs)                  \
   X(GetProgramBuildInfo) X(GetProgramInfo) X(ReleaseCommandQueue) X(ReleaseContext) X(ReleaseEvent)         \
   X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram) X(RetainCommandQueue) X(RetainContext)             \
-  X(RetainMemObject) X(SetKernelArg)
+  X(RetainMemObject) X(SetKernelArg) X(Flush) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject)                  \
+  X(GetExtensionFunctionAddressForPlatform)
 // clang-format on
 
 struct Api {
@@ -27,7 +29,8 @@ struct Api {
 #undef ULNA_DECLARE_CALL
 };
 
-/// Throws a `device` error if there is no library.
+/// The library that ULNA_OPENCL_LIBRARY names, or else the first of the usual ones that has a GPU, or else
+/// the first. Throws a `device` error if there is none.
 const Api& cl();
 
 /// Throws a `device` error unless `status` is success. `action` follows "cannot".
@@ -70,6 +73,15 @@ T query(Function function, Arguments... arguments) {
     check(function(arguments..., sizeof value, &value, nullptr), "query the driver");
   }
   return value;
+}
+
+/// Calls one of the Get...IDs functions. A failure counts as an empty list, which is how they report one.
+template <typename Id>
+std::vector<Id> list_ids(auto function, auto... arguments) {
+  cl_uint count = 0;
+  if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+  std::vector<Id> ids(count);
+  return function(arguments..., count, ids.data(), nullptr) == CL_SUCCESS ? ids : std::vector<Id>();
 }
 
 }  // namespace ulna::opencl

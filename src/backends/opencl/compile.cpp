@@ -2,6 +2,7 @@
 
 #include "backends/opencl/accessors.h"
 #include "backends/opencl/passes.h"
+#include "backends/opencl/rules/byte_dots.h"
 #include "compiler/lifetimes.h"
 
 namespace ulna::opencl {
@@ -94,8 +95,22 @@ void tune(Tuner& tuner, std::span<Choice> choices, std::span<const Address> addr
   }
 }
 
-/// How many registers a kernel takes, and so how large its groups can be, is known only once it is built.
-void build(Executor& executor, std::span<Choice> choices, Schedule& schedule) {
+/// The next tile that asks for less: a smaller group, or else fewer results for each work-item.
+const Tile* smaller_tile(const Choice& choice) {
+  const auto demands = [](const Tile& tile) {
+    return std::pair(tile.group_size(), tile.rows * tile.columns);
+  };
+  const auto [size, results] = demands(choice.tile);
+  const auto found = std::ranges::find_if(choice.step.tiles, [&](const Tile& tile) {
+    const auto [own_size, own_results] = demands(tile);
+    return own_size <= size && own_results <= results && own_size * own_results < size * results;
+  });
+  return found == choice.step.tiles.end() ? nullptr : &*found;
+}
+
+/// How many registers a kernel takes, and so whether the device can run it, is known only once it is built.
+void build(Executor& executor, std::span<Choice> choices, Schedule& schedule,
+           std::unordered_set<std::string>& launched) {
   for (bool all_fit = false; !std::exchange(all_fit, true);) {
     std::vector<std::string_view> sources;
     for (const Choice& choice : choices) sources.emplace_back(choice.launch.source);
@@ -104,12 +119,17 @@ void build(Executor& executor, std::span<Choice> choices, Schedule& schedule) {
     schedule.faults.clear();
     for (std::size_t i = 0; i < choices.size(); ++i) {
       Choice& choice = choices[i];
-      if (schedule.calls.emplace_back(choice.launch, built[i], schedule.faults)
-              .fits(executor.queue->device()))
+      const Call& call = schedule.calls.emplace_back(choice.launch, built[i], schedule.faults);
+      if (launched.contains(choice.launch.source)) continue;
+      const bool can_run =
+          call.fits(executor.queue->device()) && call.can_launch(executor, schedule.addresses);
+      executor.clear_status();
+      if (can_run) {
+        launched.insert(choice.launch.source);
         continue;
-      const auto smaller = std::ranges::find_if(
-          choice.step.tiles, [&](const Tile& tile) { return tile.group_size() < choice.tile.group_size(); });
-      if (smaller == choice.step.tiles.end())
+      }
+      const Tile* smaller = smaller_tile(choice);
+      if (smaller == nullptr)
         fail(ErrorKind::device, "the kernel for {} is too large for the device", choice.node->label());
       choice.take(*smaller);
       all_fit = false;
@@ -121,25 +141,33 @@ void build(Executor& executor, std::span<Choice> choices, Schedule& schedule) {
 
 std::unique_ptr<const compiler::Executable> Compiler::compile(const ir::Graph& given,
                                                               const compiler::CompileContext& context) {
-  const ir::Graph graph = prepare(given);
-  Lowering lowering(graph, executor->queue, device, context);
+  const ir::Graph graph = prepare(given, device, context);
+  Lowering lowering(graph, executor->slabs, device, context);
+  if (std::ranges::any_of(graph.values(), [](const ir::Value& value) {
+        return !value.constant && value.type.quantization;
+      })) {
+    const std::scoped_lock lock(executor->mutex);
+    if (!byte_dot) byte_dot = working_byte_dot(*executor, device);
+    lowering.byte_dot = *byte_dot;
+  }
   const std::vector<const ir::Node*> nodes = plan_fusion(lowering);
   Schedule schedule;
   if (context.options.precision == Precision::fp16)
-    schedule.description.notes = plan_halves(lowering, context.weights);
+    schedule.description.notes = plan_halves(lowering, context);
   if (context.options.precision == Precision::bf16)
     schedule.description.notes.insert("opencl has no bf16 kernels, so it computes in fp32");
 
   std::vector<Choice> choices;
   for (const ir::Node* node : nodes) {
     const Rule& rule = *rule_for(*node);
+    executor->slabs.begin_kernel();
     Step step = (rule.lower != nullptr ? rule.lower : map_step)(lowering, *node);
     step.problem = text("{} from {} to {}", node->op.name(), graph.type(node->inputs[0]).shape,
                         graph.type(node->outputs[0]).shape);
     if (operand(*node, 1) != ir::none) step.problem += text(" with {}", graph.type(node->inputs[1]).shape);
     const Tile tile = pick_tile ? pick_tile(step.tiles) : step.tiles.front();
     Launch launch = step.generate(tile);
-    require_supported(2 * sizeof(cl_ulong) * launch.arguments.size() <=
+    require_supported(sizeof(cl_ulong) * launch.arguments.size() <=
                           std::max<std::size_t>(device.most_parameter_bytes, 1024),
                       "the kernel for {} would have too many arguments", node->label());
     choices.push_back({node, std::move(step), tile, std::move(launch)});
@@ -157,7 +185,7 @@ std::unique_ptr<const compiler::Executable> Compiler::compile(const ir::Graph& g
   executor->reserve(arena);
   if (!pick_tile) tune(tuner, choices, schedule.addresses, context.options.opencl);
   const Programs::Counts before = executor->programs.counts();
-  build(*executor, choices, schedule);
+  build(*executor, choices, schedule, launched);
   if (const Programs::Counts after = executor->programs.counts(); context.options.log) {
     context.options.log(Severity::debug,
                         text("opencl: {} kernels compiled, {} from the cache",

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "backends/opencl/tuner.h"
 
 namespace ulna::opencl {
@@ -13,6 +15,10 @@ struct Compiler {
   Device device;
   Tuner tuner;
   TilePicker pick_tile;
+  /// Found when a quantized model first needs it.
+  std::optional<std::optional<ByteDot>> byte_dot = {};
+  /// The sources of the kernels that the device has agreed to launch.
+  std::unordered_set<std::string> launched = {};
 
   std::unique_ptr<const compiler::Executable> compile(const ir::Graph& graph,
                                                       const compiler::CompileContext& context);

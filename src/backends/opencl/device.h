@@ -1,13 +1,15 @@
-// Devices, what they can do, and memory on them.
+// Devices, what they can do, and queues on them.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "backends/opencl/api.h"
-#include "core/device_memory.h"
 
 namespace ulna::opencl {
+
+/// Whose instruction multiplies four pairs of bytes and sums them.
+enum class ByteDot : std::uint8_t { arm_accumulating, arm, qualcomm, khronos };
 
 struct Device {
   explicit Device(cl_device_id id);
@@ -19,6 +21,8 @@ struct Device {
   bool is_gpu;
   std::int64_t compute_units;
   std::int64_t most_group_size;
+  /// How many work-items run in lockstep.
+  std::int64_t warp_size;
   std::int64_t local_bytes;
   /// Otherwise, as on Mali, local memory is global memory by another name.
   bool has_fast_local_memory;
@@ -27,9 +31,22 @@ struct Device {
   std::size_t memory_bytes;
   bool has_half_arithmetic;
   bool has_tensor_cores;
+  /// What the groups on one compute unit share, and about how many registers a work-item has before it
+  /// spills.
+  std::int64_t unit_local_bytes;
+  std::int64_t most_registers;
+  /// Those that the driver offers, the best first.
+  std::vector<ByteDot> byte_dots;
+  bool shares_host_memory;
+  /// Through Arm's extension.
+  bool imports_host_memory;
+  bool imports_dma_bufs;
+  /// The driver holds commands back until the queue is flushed.
+  bool needs_flushes;
 };
 
-/// Every device of every platform, GPUs first. Throws a `device` error if there is none.
+/// Every device of every platform, GPUs first, but for those that fail to describe themselves.
+/// Throws a `device` error if there is none.
 std::vector<Device> list_devices();
 
 /// An in-order queue, with its context and device.
@@ -50,31 +67,6 @@ class Queue {
   Device device_;
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;
-};
-
-class Buffer final : public DeviceMemory {
- public:
-  /// New memory. It is touched at once, since drivers otherwise put off finding that they have too little.
-  Buffer(std::shared_ptr<const Queue> queue, std::size_t size);
-  Buffer(std::shared_ptr<const Queue> queue, std::span<const std::byte> bytes);
-  /// The caller's, which must hold `size` bytes.
-  Buffer(std::shared_ptr<const Queue> queue, cl_mem memory, std::size_t size);
-
-  cl_mem get() const { return memory_.get(); }
-  cl_context context() const { return queue_->context(); }
-  std::size_t size() const { return size_; }
-
-  void read(std::span<std::byte> to) const override;
-  void write(std::span<const std::byte> from) const override;
-  bool overlaps(const DeviceMemory& other) const override;
-
- private:
-  std::shared_ptr<const Queue> queue_;
-  Owned<cl_mem> memory_;
-  std::size_t size_;
-  /// Where it lies in the buffer that it is a part of, or else in itself.
-  cl_mem whole_ = memory_.get();
-  std::size_t offset_ = 0;
 };
 
 }  // namespace ulna::opencl

@@ -3,6 +3,9 @@
 namespace ulna::opencl {
 namespace {
 
+constexpr std::size_t calls_per_flush = 12;
+using StatusWords = std::array<cl_int, 2>;
+
 std::chrono::nanoseconds moment_of(cl_event event, cl_profiling_info moment) {
   return std::chrono::nanoseconds(query<cl_ulong>(cl().GetEventProfilingInfo, event, moment));
 }
@@ -70,25 +73,25 @@ class Executable final : public compiler::Executable {
 
   bool takes(const DeviceMemory& memory) const override {
     const auto* buffer = dynamic_cast<const Buffer*>(&memory);
-    return buffer != nullptr && buffer->context() == executor_->queue->context();
+    return buffer != nullptr && buffer->context() == executor_->queue->context() &&
+           buffer->start() % vector_alignment == 0;
   }
 
   void run(const compiler::RunContext& context) const override {
     const std::scoped_lock lock(executor_->mutex);
     executor_->reserve(schedule_.description.device_workspace_size);
     cl_command_queue queue = context.listener != nullptr ? executor_->timed_queue() : executor_->queue->get();
-    cl_int fault = 0;
     Timeline timeline(context.listener);
+    SharedPorts shared;
     try {
       Drain drain(queue);
-      enqueue(queue, context, timeline);
-      if (!schedule_.faults.empty()) {
-        check(cl().EnqueueReadBuffer(queue, executor_->status(), CL_TRUE, 0, sizeof fault, &fault, 0, nullptr,
-                                     nullptr),
-              "read from the device");
-      }
+      enqueue(queue, context, timeline, shared);
+      const auto [fault, overflow] =
+          schedule_.faults.empty() ? std::array<cl_int, 2>{} : executor_->read_status(queue);
       drain.wait();
-      if (fault != 0) throw Error(ErrorKind::invalid_argument, schedule_.faults.at(fault - 1));
+      // An overflow comes first, since it may have caused the fault.
+      if (overflow != 0) throw compiler::HalfOverflow(schedule_.faults.at(overflow - 1).message);
+      if (fault != 0) throw Error(ErrorKind::invalid_argument, schedule_.faults.at(fault - 1).message);
     } catch (const Error&) {
       executor_->clear_status();
       throw;
@@ -97,33 +100,55 @@ class Executable final : public compiler::Executable {
   }
 
  private:
-  void place(std::span<const Schedule::Port> ports, std::span<const compiler::Buffer> buffers) const {
+  /// The caller's tensors that the device uses where they lie in the host's memory, for one run.
+  struct SharedPort {
+    Owned<cl_mem> memory;
+    std::size_t written_bytes;
+  };
+  using SharedPorts = std::vector<SharedPort>;
+
+  void place(std::span<const Schedule::Port> ports, std::span<const compiler::Buffer> buffers,
+             bool are_written, SharedPorts& shared) const {
     for (std::size_t i = 0; i < ports.size(); ++i) {
-      addresses_[ports[i].slot] = buffers[i].device != nullptr
-                                      ? Address{static_cast<const Buffer*>(buffers[i].device)->get()}
-                                      : schedule_.addresses[ports[i].slot];
+      Address& address = addresses_[ports[i].slot];
+      if (const auto* buffer = static_cast<const Buffer*>(buffers[i].device)) {
+        address = {buffer->get(), buffer->start()};
+      } else if (Owned<cl_mem> memory =
+                     try_sharing(*executor_->queue, {buffers[i].data, ports[i].size}, are_written)) {
+        address = {memory.get()};
+        shared.push_back({std::move(memory), are_written ? ports[i].size : 0});
+      } else {
+        address = schedule_.addresses[ports[i].slot];
+      }
     }
   }
 
   void transfer(auto function, cl_bool blocks, cl_command_queue queue, std::span<const Schedule::Port> ports,
                 std::span<const compiler::Buffer> buffers, Timeline& timeline, std::size_t step) const {
     for (std::size_t i = 0; i < ports.size(); ++i) {
-      if (buffers[i].device != nullptr || ports[i].size == 0) continue;
+      if (addresses_[ports[i].slot].buffer != nullptr || ports[i].size == 0) continue;
       check(function(queue, executor_->arena(), blocks, addresses_[ports[i].slot].offset, ports[i].size,
                      buffers[i].data, 0, nullptr, timeline.event_for(step)),
             "copy between the host and the device");
     }
   }
 
-  void enqueue(cl_command_queue queue, const compiler::RunContext& context, Timeline& timeline) const {
-    place(schedule_.inputs, context.inputs);
-    place(schedule_.outputs, context.outputs);
+  void enqueue(cl_command_queue queue, const compiler::RunContext& context, Timeline& timeline,
+               SharedPorts& shared) const {
+    const Device& device = executor_->queue->device();
+    place(schedule_.inputs, context.inputs, false, shared);
+    place(schedule_.outputs, context.outputs, true, shared);
     transfer(cl().EnqueueWriteBuffer, CL_FALSE, queue, schedule_.inputs, context.inputs, timeline, 0);
     const bool is_bound = bound_generation_ == executor_->arena_generation();
     for (std::size_t i = 0; i < schedule_.calls.size(); ++i) {
       context.stop.check();
       if (!is_bound || touches_port_[i]) schedule_.calls[i].bind(*executor_, addresses_);
       schedule_.calls[i].enqueue(queue, timeline.event_for(1 + i));
+      // The device then works on the first kernels while the host queues the rest.
+      if (device.needs_flushes && i % calls_per_flush == 1) check(cl().Flush(queue), "flush the queue");
+    }
+    for (const auto& [memory, written_bytes] : shared) {
+      if (written_bytes > 0) hand_back(device, queue, memory.get(), written_bytes);
     }
     bound_generation_ = executor_->arena_generation();
     // NVIDIA's driver hands a read that does not block to another thread, which costs ten launches.
@@ -141,19 +166,36 @@ class Executable final : public compiler::Executable {
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Queue> given)
-    : queue(std::move(given)), programs(queue), status_(queue, sizeof(cl_int)) {}
+Executor::Executor(std::shared_ptr<const Queue> given, std::optional<compiler::DiskCache> cache)
+    : queue(std::move(given)), disk(std::move(cache)), programs(queue, disk) {
+  reserve(0);
+}
 
 void Executor::reserve(std::size_t size) {
+  size = round_up(size, vector_alignment) + vector_alignment;
   if (arena_ && arena_->size() >= size) return;
   // Shapes that have grown once tend to go on growing.
   if (arena_)
     size = std::max(size, std::min(arena_->size() + arena_->size() / 4, queue->device().most_buffer_bytes));
   ++generation_;
+  // The old arena goes first, so that the device never holds both.
+  status_ = nullptr;
   arena_.emplace(queue, size);
+  status_ = arena_->slice((size / vector_alignment - 1) * vector_alignment, sizeof(StatusWords));
+  clear_status();
 }
 
-void Executor::clear_status() const { status_.write(std::array<std::byte, sizeof(cl_int)>{}); }
+StatusWords Executor::read_status(cl_command_queue from) const {
+  StatusWords words{};
+  check(cl().EnqueueReadBuffer(from, arena(), CL_TRUE, status_offset(), sizeof words, words.data(), 0,
+                               nullptr, nullptr),
+        "read from the device");
+  return words;
+}
+
+void Executor::clear_status() const {
+  if (status_) status_->write(std::array<std::byte, sizeof(StatusWords)>{});
+}
 
 cl_command_queue Executor::timed_queue() {
   if (!timed_queue_) timed_queue_ = queue->make_timed();
@@ -162,7 +204,7 @@ cl_command_queue Executor::timed_queue() {
   return timed_queue_.get();
 }
 
-Call::Call(Launch launch, const Built& built, std::vector<std::string>& faults)
+Call::Call(Launch launch, const Built& built, std::vector<Fault>& faults)
     : kernel_(built.instantiate()),
       arguments_(std::move(launch.arguments)),
       group_size_(launch.group_size),
@@ -171,7 +213,7 @@ Call::Call(Launch launch, const Built& built, std::vector<std::string>& faults)
   for (Argument& argument : arguments_) {
     if (const auto* place = std::get_if<Place>(&argument)) slots_.push_back(place->slot);
     if (auto* fault = std::get_if<Fault>(&argument)) {
-      faults.push_back(std::move(fault->message));
+      faults.push_back(std::move(*fault));
       argument = static_cast<std::int32_t>(faults.size());
     }
   }
@@ -180,6 +222,17 @@ Call::Call(Launch launch, const Built& built, std::vector<std::string>& faults)
 bool Call::fits(const Device& device) const {
   return query<std::size_t>(cl().GetKernelWorkGroupInfo, kernel_.get(), device.id,
                             CL_KERNEL_WORK_GROUP_SIZE) >= group_size_;
+}
+
+bool Call::can_launch(const Executor& executor, std::span<const Address> addresses) const {
+  bind(executor, addresses);
+  cl_command_queue queue = executor.queue->get();
+  cl_int status = cl().EnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &group_size_, &group_size_, 0,
+                                            nullptr, nullptr);
+  if (status == CL_SUCCESS) status = cl().Finish(queue);
+  if (status == CL_OUT_OF_RESOURCES || status == CL_INVALID_WORK_GROUP_SIZE) return false;
+  check(status, "launch a kernel");
+  return true;
 }
 
 void Call::bind(const Executor& executor, std::span<const Address> addresses) const {
@@ -191,17 +244,22 @@ void Call::bind(const Executor& executor, std::span<const Address> addresses) co
   };
   for (const Argument& argument : arguments_) {
     if (const auto* place = std::get_if<Place>(&argument)) {
-      const Address& address = addresses[place->slot];
-      set(address.buffer != nullptr ? address.buffer : executor.arena());
-      set(cl_ulong{address.offset});
+      set(cl_ulong{addresses[place->slot].offset});
+    } else if (const auto* port = std::get_if<PortBuffer>(&argument)) {
+      cl_mem own = addresses[port->slot].buffer;
+      set(own != nullptr ? own : executor.arena());
+    } else if (std::holds_alternative<Arena>(argument)) {
+      set(executor.arena());
     } else if (const auto* constant = std::get_if<Constant>(&argument)) {
       set((*constant)->get());
+    } else if (const auto* start = std::get_if<ConstantStart>(&argument)) {
+      set(cl_uint{start->offset});
     } else if (const auto* integer = std::get_if<std::int32_t>(&argument)) {
       set(*integer);
     } else if (const auto* real = std::get_if<float>(&argument)) {
       set(*real);
     } else {
-      set(executor.status());
+      set(cl_ulong{executor.status_offset()});
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include "backends/opencl/kernel.h"
 #include "backends/opencl/programs.h"
+#include "backends/opencl/slabs.h"
 #include "compiler/backend.h"
 
 namespace ulna::opencl {
@@ -16,9 +17,12 @@ struct Address {
 /// What all the plans of a session share on its device. They take turns at it, so one arena serves them all.
 class Executor {
  public:
-  explicit Executor(std::shared_ptr<const Queue> queue);
+  Executor(std::shared_ptr<const Queue> queue, std::optional<compiler::DiskCache> disk);
 
   const std::shared_ptr<const Queue> queue;
+  /// Where programs and tunings are kept.
+  const std::optional<compiler::DiskCache> disk;
+  Slabs slabs{queue};
   /// Guards all the rest.
   std::mutex mutex;
   Programs programs;
@@ -28,14 +32,17 @@ class Executor {
   cl_mem arena() const { return arena_->get(); }
   /// Changes whenever the arena does.
   std::uint64_t arena_generation() const { return generation_; }
-  cl_mem status() const { return status_.get(); }
+  /// Where in the arena the status lies.
+  std::size_t status_offset() const { return status_->start(); }
+  /// The last fault and the last overflow that kernels have reported, each counted from 1.
+  std::array<cl_int, 2> read_status(cl_command_queue from) const;
   void clear_status() const;
   cl_command_queue timed_queue();
 
  private:
   std::optional<Buffer> arena_;
   std::uint64_t generation_ = 0;
-  Buffer status_;
+  Constant status_;
   Owned<cl_command_queue> timed_queue_;
 };
 
@@ -43,10 +50,13 @@ class Executor {
 class Call {
  public:
   /// A fault is reported as its position in `faults`, counted from 1.
-  Call(Launch launch, const Built& built, std::vector<std::string>& faults);
+  Call(Launch launch, const Built& built, std::vector<Fault>& faults);
 
   /// Whether the device can run the kernel, as it was compiled, in work-groups of this size.
   bool fits(const Device& device) const;
+  /// Whether the device has the resources for it, which only a launch shows. It runs the first work-group, on
+  /// whatever the arena holds.
+  bool can_launch(const Executor& executor, std::span<const Address> addresses) const;
   const std::vector<ir::ValueId>& slots() const { return slots_; }
   void bind(const Executor& executor, std::span<const Address> addresses) const;
   void enqueue(cl_command_queue queue, cl_event* event) const;
@@ -68,7 +78,7 @@ std::chrono::duration<double> time_between(cl_event first, cl_event last);
 /// A compiled graph.
 struct Schedule {
   std::vector<Call> calls;
-  std::vector<std::string> faults;
+  std::vector<Fault> faults;
   /// For each slot.
   std::vector<Address> addresses;
   struct Port {

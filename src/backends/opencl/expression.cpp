@@ -65,13 +65,12 @@ Lanes lanes_of(const std::string& vector, int width) {
   return lanes;
 }
 
-std::string check_halves(Kernel& kernel, const Lanes& lanes, const std::string& what) {
+std::string check_halves(Kernel& kernel, const Lanes& lanes, const ir::Node& node) {
   // With no branches, the loads for later elements can be made ahead of it.
   std::string least;
   for (const std::string& lane : lanes)
     least = least.empty() ? text("half_excess({})", lane) : text("min({}, half_excess({}))", least, lane);
-  return text("if ({} < half_excess(INFINITY)) {}", least,
-              kernel.report(text("{} is too large for fp16; use fp32", what)));
+  return text("if ({} < half_excess(INFINITY)) {}", least, kernel.report_overflow(node));
 }
 
 std::string Expression::let(std::string_view type, const std::string& expression) {
@@ -131,7 +130,18 @@ Lanes Expression::read(ir::ValueId value, const Run& run) {
     return load(lowering.constant(value), source.type.dtype, zero_point, run);
   }
   if (!lowering.storage[value].is_stored) return compute(value, run);
-  return load(Place{value}, lowering.stored_dtype(value), zero_point, run);
+  return load(Place{lowering.outermost(value)}, lowering.stored_dtype(value), zero_point,
+              stored_run(value, run));
+}
+
+/// The same elements, counted in the value whose buffer holds them.
+Run Expression::stored_run(ir::ValueId value, const Run& run) {
+  const std::optional<Piece>& piece = lowering.storage[value].piece;
+  if (!piece) return run;
+  const std::string length = number(piece->length);
+  const std::string index = text("{} / {} * {} + {} % {} + {}", run.index, length, number(piece->pitch),
+                                 run.index, length, number(piece->start));
+  return stored_run(piece->whole, {let_index(index), run.width});
 }
 
 Lanes Expression::compute(ir::ValueId value, const Run& run) {
@@ -177,22 +187,33 @@ Lanes Expression::read_strided(ir::ValueId value, const Strided& given, const Ru
   return repeats ? Lanes(run.width, read(value, {index}).front()) : read(value, {index, run.width});
 }
 
-Lanes Expression::read_broadcast(ir::ValueId value, ir::ValueId result, const Run& run) {
-  if (graph.type(value).shape.elements() == graph.type(result).shape.elements()) return read(value, run);
+Lanes Expression::read_broadcast(ir::ValueId value, const Sizes& result, const Run& run) {
+  if (graph.type(value).shape.elements() == result.product().value) return read(value, run);
   const Sizes own = lowering.sizes(value);
-  Strided view{lowering.sizes(result)};
+  Strided view{result};
   for (int axis = own.rank() - static_cast<int>(view.sizes.size()); axis < own.rank(); ++axis)
     view.strides.push_back(axis < 0 || own[axis].value == 1 ? 0 : own.product(axis + 1));
   return read_strided(value, view, run);
 }
 
+std::string Expression::checked_index(const ir::Node& node, const std::string& position, Size extent) {
+  const std::string given = read(node.inputs[1], {let_index(position)}).front();
+  const std::string limit = number(extent);
+  const std::string index = let("ulong", text("{} < 0 ? (long){} + {} : {}", given, given, limit, given));
+  line(text("if ({} >= {}) {}", index, limit,
+            kernel.report(text("{}: an index is out of range for {} elements", node.label(), extent.value))));
+  return let_index(text("{} < {} ? {} : 0", index, limit, index));
+}
+
 void Expression::store(ir::ValueId value, const Run& run, const Lanes& lanes) {
   const DType dtype = lowering.stored_dtype(value);
   const std::string address =
-      text("{} + {}", kernel.pointer(Place{value}, memory_type(dtype), true), run.index);
-  if (lowering.storage[value].is_narrow)
-    line(check_halves(kernel, lanes,
-                      text("{}: a result", graph.nodes()[graph.value(value).producer].label())));
+      text("{} + {}", kernel.pointer(Place{lowering.outermost(value)}, memory_type(dtype), true),
+           stored_run(value, run).index);
+  for (ir::ValueId part = value; const std::optional<Piece>& piece = lowering.storage[part].piece;
+       part = piece->whole)
+    kernel.credit(lowering.producer(piece->whole));
+  if (lowering.storage[value].is_narrow) line(check_halves(kernel, lanes, lowering.producer(value)));
   if (dtype == DType::f16)
     return line(text("store_halves{}({}, {})", run.width, vector_of("float", lanes), address));
   Lanes stored = lanes;

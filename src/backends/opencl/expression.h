@@ -44,8 +44,8 @@ class Expression {
   Lanes read(ir::ValueId value, const Run& run);
   Lanes read(const Table& table, const Run& run);
   Lanes read_strided(ir::ValueId value, const Strided& view, const Run& run);
-  /// As an operand of an elementwise operator that gives `result`.
-  Lanes read_broadcast(ir::ValueId value, ir::ValueId result, const Run& run);
+  /// As an operand of an elementwise operator whose result has these sizes.
+  Lanes read_broadcast(ir::ValueId value, const Sizes& result, const Run& run);
   /// Computes the elements, stored or not.
   Lanes compute(ir::ValueId value, const Run& run);
   /// The same one by one, for a rule that cannot keep them together.
@@ -53,6 +53,10 @@ class Expression {
   /// Says what a value's elements are, in the one run in which they will be read.
   void assume(ir::ValueId value, Lanes lanes) { assumed_ = {value, std::move(lanes)}; }
   void store(ir::ValueId value, const Run& run, const Lanes& lanes);
+
+  /// An element of the node's indices, which are its second operand, counted from the front. One that is out
+  /// of range fails the run, and gives 0.
+  std::string checked_index(const ir::Node& node, const std::string& position, Size extent);
 
   /// Names an expression, unless it has a name already.
   std::string let(std::string_view type, const std::string& expression);
@@ -74,6 +78,7 @@ class Expression {
   const std::string& body() const { return body_; }
 
  private:
+  Run stored_run(ir::ValueId value, const Run& run);
   Lanes load(const std::variant<Place, Constant>& memory, DType dtype, std::int32_t zero_point,
              const Run& run);
 
@@ -91,7 +96,7 @@ std::string vector_type(std::string_view scalar, int width);
 std::string vector_of(std::string_view scalar, const Lanes& lanes);
 Lanes lanes_of(const std::string& vector, int width);
 
-/// A statement that fails the run if one of `lanes` is finite, and too large for a half.
-std::string check_halves(Kernel& kernel, const Lanes& lanes, const std::string& what);
+/// A statement that reports an overflow of `node` if one of `lanes` is finite, and too large for a half.
+std::string check_halves(Kernel& kernel, const Lanes& lanes, const ir::Node& node);
 
 }  // namespace ulna::opencl

@@ -3,6 +3,9 @@
 #include "compiler/fusion.h"
 
 #include "backends/opencl/passes.h"
+#include "ops/assemble.h"
+#include "ops/normalize.h"
+#include "ops/reshape.h"
 
 namespace ulna::opencl {
 namespace {
@@ -13,8 +16,9 @@ constexpr int most_buffers = 3;
 constexpr int most_nodes = 12;
 /// Storing an element and loading it again is worth about this many simple operations.
 constexpr std::int64_t cost_of_storing = 64;
-/// And a compute unit does about this many in the time of one launch.
-constexpr std::int64_t cost_of_launching = 320'000;
+
+/// About how often a product that applies a norm reads each element.
+constexpr std::int64_t fused_norm_rereads = 32;
 
 /// What it takes to get one element of a value.
 struct Effort {
@@ -28,8 +32,9 @@ class Fuser final : compiler::FusionPolicy {
   explicit Fuser(Lowering& lowering)
       : FusionPolicy(longest_epilogue, 2 * longest_epilogue + 1),
         graph_(lowering.graph),
-        launch_(cost_of_launching * lowering.device.compute_units),
+        launch_(launch_cost(lowering.device)),
         storage_(lowering.storage),
+        norms_(lowering.norms),
         readers_(storage_.size()),
         kernels_(storage_.size()),
         is_in_registers_(storage_.size()),
@@ -47,7 +52,8 @@ class Fuser final : compiler::FusionPolicy {
 
   std::vector<const ir::Node*> fuse() {
     for (const compiler::FusionGroup& group : compiler::find_fusion_groups(graph_, *this)) {
-      if (group.anchor != nullptr && needs_kernel(*group.anchor)) add_kernel(group);
+      if (group.anchor != nullptr && needs_kernel(*group.anchor) && !try_fusing_norm(group))
+        add_kernel(group);
     }
     std::vector<const ir::Node*> kernels;
     for (const ir::Node& node : graph_.nodes()) {
@@ -55,7 +61,7 @@ class Fuser final : compiler::FusionPolicy {
       if (kernels_[result] != nullptr) {
         for (const ir::ValueId output : node.outputs) storage_[output].is_stored = true;
         kernels.push_back(kernels_[result]);
-      } else if (!is_in_registers_[result] && must_store(node)) {
+      } else if (!is_in_registers_[result] && !try_placing(node) && must_store(node)) {
         storage_[result] = {.is_stored = true, .stored_as = result};
         kernels.push_back(&node);
       }
@@ -85,9 +91,66 @@ class Fuser final : compiler::FusionPolicy {
     for (const ir::ValueId output : group.anchor->outputs) storage_[output].stored_as = output;
     storage_[group.anchor_result].stored_as = group.result();
     kernels_[group.result()] = group.anchor;
+    keep_in_registers(group);
+  }
+
+  void keep_in_registers(const compiler::FusionGroup& group) {
     for (ir::ValueId value = group.anchor_result; value != group.result();
          value = readers_[value][0]->outputs[0])
       is_in_registers_[value] = true;
+  }
+
+  /// A product can apply the norm before it. Each of its work-groups then measures its own rows, so that pays
+  /// only while all of that is less than a launch.
+  bool try_fusing_norm(const compiler::FusionGroup& group) {
+    constexpr std::int64_t columns_per_group = 64;
+    constexpr std::int64_t cost_per_element = 8;
+    const auto* norm = group.anchor->op.as<ops::Normalize>();
+    const ir::ValueId result = group.result();
+    const auto reshapes_or_quantizes = [&](const ir::Node* node) {
+      return node->op.is<ops::Reshape>() ||
+             (node->inputs.size() == 1 && graph_.type(node->outputs[0]).quantization);
+    };
+    if (norm == nullptr || graph_.type(group.anchor_result).dtype != DType::f32 ||
+        storage_[result].is_stored || readers_[result].size() != 1 ||
+        !std::ranges::all_of(group.elementwise, reshapes_or_quantizes))
+      return false;
+    const ir::Node& product = *readers_[result][0];
+    const Shape& shape = graph_.type(group.anchor_result).shape;
+    const std::int64_t length =
+        sub_shape(shape, shape.rank() - static_cast<int>(norm->axes), shape.rank()).elements();
+    if (length % 8 != 0 || row_length_of(graph_, product) != length ||
+        std::ranges::count(product.inputs, result) != 1 || product.inputs[0] != result)
+      return false;
+    const std::int64_t rereads = divide_up(graph_.type(product.outputs[0]).shape[-1], columns_per_group);
+    if (cost_per_element * elements(result) * rereads > launch_) return false;
+    norms_[&product] = group.anchor;
+    keep_in_registers(group);
+    is_in_registers_[result] = true;
+    return true;
+  }
+
+  /// Has the kernels that make the pieces of a concatenation write them into it.
+  bool try_placing(const ir::Node& node) {
+    // The widest vector must not straddle two rows.
+    constexpr std::int64_t alignment = 8;
+    const auto* concat = node.op.as<ops::Concat>();
+    if (concat == nullptr) return false;
+    const ir::ValueId whole = node.outputs[0];
+    const int axis = resolve_axis(concat->axis, graph_.type(whole).shape.rank());
+    const auto length_of = [&](ir::ValueId value) { return Sizes(graph_, value).product(axis); };
+    const auto can_be_placed = [&](ir::ValueId piece) {
+      return storage_[piece].is_stored && graph_.value(piece).producer != ir::none &&
+             !storage_[piece].piece && std::ranges::count(graph_.outputs(), piece, &ir::Output::value) == 0 &&
+             std::ranges::count(node.inputs, piece) == 1 && length_of(piece).value % alignment == 0;
+    };
+    if (!std::ranges::all_of(node.inputs, can_be_placed)) return false;
+    Size start = 0;
+    for (const ir::ValueId piece : node.inputs) {
+      storage_[piece].piece = {whole, start, length_of(piece), length_of(whole)};
+      start = start + length_of(piece);
+    }
+    return storage_[whole].is_stored = true;
   }
 
   static bool is_table(const ir::Node& node, ir::ValueId input) {
@@ -100,7 +163,9 @@ class Fuser final : compiler::FusionPolicy {
     std::int64_t reads = 0;
     for (const ir::Node* reader : readers_[value]) {
       const Rule& rule = *rule_for(*reader);
-      if (rule.lower != nullptr) {
+      if (std::ranges::count(norms_ | std::views::values, reader) > 0) {
+        reads += fused_norm_rereads;
+      } else if (rule.lower != nullptr) {
         reads += rule.rereads != nullptr ? rule.rereads(graph_, *reader) : 1;
       } else {
         // A reader that is not stored either may itself be read often, and decides that with this cost in
@@ -136,6 +201,7 @@ class Fuser final : compiler::FusionPolicy {
   const ir::Graph& graph_;
   std::int64_t launch_;
   std::vector<Storage>& storage_;
+  std::map<const ir::Node*, const ir::Node*>& norms_;
   std::vector<std::vector<const ir::Node*>> readers_;
   /// For each value, the node whose kernel stores it.
   std::vector<const ir::Node*> kernels_;

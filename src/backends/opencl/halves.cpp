@@ -1,9 +1,10 @@
 // Kernels compute in fp32 whatever the precision, but for the multiplications of a product. So fp16 can go
 // wrong only where a value is stored or multiplied. This keeps in fp32 the values that are likely to leave
-// its range; any other that does fails the run, with its node's name.
+// its range, and those that have. Any other that does is reported, with its node's name.
 #include <bit>
 
 #include "backends/opencl/passes.h"
+#include "backends/opencl/rules/attention.h"
 #include "ops/binary.h"
 #include "ops/normalize.h"
 #include "ops/pool.h"
@@ -43,8 +44,12 @@ bool is_bounded(const ir::Node& node) {
 
 class Planner {
  public:
-  Planner(Lowering& lowering, compiler::WeightStore& weights)
-      : lowering_(lowering), graph_(lowering.graph), weights_(weights), ranges_(graph_.values().size()) {}
+  Planner(Lowering& lowering, const compiler::CompileContext& context)
+      : lowering_(lowering),
+        graph_(lowering.graph),
+        weights_(context.weights),
+        overflowed_(context.overflowed),
+        ranges_(graph_.values().size()) {}
 
   std::set<std::string> plan() {
     for (const ir::Node& node : graph_.nodes()) {
@@ -57,15 +62,21 @@ class Planner {
       lowering_.storage[value].is_narrow =
           lowering_.storage[value].is_stored && ranges_[value] == Range::narrow;
     for (const ir::Output& output : graph_.outputs()) lowering_.storage[output.value].is_narrow = false;
+    for (ir::ValueId value = 0; value < std::ssize(ranges_); ++value)
+      lowering_.storage[value].is_narrow = lowering_.storage[lowering_.outermost(value)].is_narrow;
     return notes_;
   }
 
  private:
   Range range_after(const ir::Node& node) {
     if (graph_.type(node.outputs[0]).dtype != DType::f32) return Range::exact;
+    if (overflowed_.contains(node.label())) return Range::wide;
+    if (node.op.is<Attend>()) return range_after_attention(node);
     Range range = Range::exact;
     for (const ir::ValueId input : node.inputs)
       range = std::max(range, input == ir::none ? range : ranges_[input]);
+    // Blocks are multiplied in fp32, and their scales are no guide to the result.
+    if (node.op.name().starts_with("Block")) return range;
     if (const std::string_view risk = risk_of(node); !risk.empty()) {
       notes_.insert(text("{} stays in fp32, since {}", node.label(), risk));
       return Range::wide;
@@ -74,6 +85,18 @@ class Planner {
     if (range == Range::wide || !is_product(node) || !is_float(graph_.type(node.inputs[0]).dtype))
       return range;
     if (has_packed_weights(graph_, node)) lowering_.narrow_products.insert(&node);
+    return Range::narrow;
+  }
+
+  /// The scores stay in registers as floats, and the result is a weighted mean, so only the operands' ranges
+  /// count.
+  Range range_after_attention(const ir::Node& node) {
+    using enum ops::DecoderAttention::Operand;
+    const auto is_wide = [&](std::size_t index) {
+      return node.input(index) != ir::none && ranges_[node.inputs[index]] == Range::wide;
+    };
+    if (is_wide(values) || is_wide(past_values)) return Range::wide;
+    if (!is_wide(queries) && !is_wide(keys) && !is_wide(past_keys)) lowering_.narrow_products.insert(&node);
     return Range::narrow;
   }
 
@@ -147,14 +170,15 @@ class Planner {
   Lowering& lowering_;
   const ir::Graph& graph_;
   compiler::WeightStore& weights_;
+  const compiler::Overflowed& overflowed_;
   std::vector<Range> ranges_;
   std::set<std::string> notes_;
 };
 
 }  // namespace
 
-std::set<std::string> plan_halves(Lowering& lowering, compiler::WeightStore& weights) {
-  return Planner(lowering, weights).plan();
+std::set<std::string> plan_halves(Lowering& lowering, const compiler::CompileContext& context) {
+  return Planner(lowering, context).plan();
 }
 
 }  // namespace ulna::opencl

@@ -1,8 +1,8 @@
 #include "backends/opencl/kernel.h"
 
 #include <bit>
-
 #include <cmath>
+
 #include "backends/opencl/programs.h"
 
 namespace ulna::opencl {
@@ -34,30 +34,40 @@ std::string Kernel::real(float value, bool is_open) {
   return is_open ? add_parameter("float", value) : literal(value);
 }
 
+std::string Kernel::buffer(const Argument& argument, bool writable) {
+  decltype(buffers_)::key_type key{{}, writable};
+  if (const auto* port = std::get_if<PortBuffer>(&argument)) key.first = port->slot;
+  if (const auto* constant = std::get_if<Constant>(&argument)) key.first = (*constant)->get();
+  std::string& name = buffers_[key];
+  if (name.empty())
+    name = add_parameter(writable ? "global uchar* restrict" : "global const uchar* restrict", argument);
+  return name;
+}
+
 std::string Kernel::pointer(const std::variant<Place, Constant>& memory, std::string_view element,
                             bool writable) {
   const auto* place = std::get_if<Place>(&memory);
-  std::string& address =
-      place != nullptr ? buffers_[place->slot] : buffers_[std::get<Constant>(memory).get()];
-  const std::string_view qualifiers = writable ? "global" : "global const";
-  if (address.empty()) {
-    const std::string type = text("{} uchar* restrict", qualifiers);
-    address =
-        place != nullptr ? add_parameter(type, *place) : add_parameter(type, std::get<Constant>(memory));
-    if (place != nullptr) {
-      names_.push_back(address + "_offset");
-      declarations_.push_back("ulong " + names_.back());
-      address += " + " + names_.back();
-    }
-  }
-  return text("(({} {}*)({}))", qualifiers, element, address);
+  const auto* constant = std::get_if<Constant>(&memory);
+  const std::string base = buffer(place == nullptr               ? Argument(*constant)
+                                  : ports_.contains(place->slot) ? Argument(PortBuffer{place->slot})
+                                                                 : Arena{},
+                                  writable);
+  std::string& offset = place != nullptr ? offsets_[place->slot] : offsets_[constant->get()];
+  if (offset.empty())
+    offset = place != nullptr
+                 ? add_parameter("ulong", *place)
+                 : add_parameter("uint", ConstantStart{static_cast<std::uint32_t>((*constant)->start())});
+  return text("(({} {}*)({} + {}))", writable ? "global" : "global const", element, base, offset);
 }
 
-std::string Kernel::report(std::string message) {
-  if (status_.empty()) status_ = add_parameter("global int*", Status{});
-  std::string& fault = faults_[message];
-  if (fault.empty()) fault = add_parameter("int", Fault{std::move(message)});
-  return text("*{} = {}", status_, fault);
+std::string Kernel::report(Fault fault) {
+  if (status_.empty()) {
+    const std::string arena = buffer(Arena{}, true);
+    status_ = text("((global int*)({} + {}))", arena, add_parameter("ulong", Status{}));
+  }
+  std::string& code = faults_[fault.message];
+  if (code.empty()) code = add_parameter("int", fault);
+  return text("{}[{}] = {}", status_, fault.is_overflow ? 1 : 0, code);
 }
 
 void Kernel::define_sizes(std::initializer_list<std::pair<std::string_view, Size>> sizes) {
@@ -76,12 +86,12 @@ void Kernel::define_function(std::string_view result, std::string_view name, std
   define(text("{}({})", name, arguments), text("{}_body(ARGUMENTS, {})", name, arguments));
 }
 
-Launch Kernel::finish(std::initializer_list<std::string_view> templates, std::int64_t group_size,
+Launch Kernel::finish(const std::vector<std::string_view>& templates, std::int64_t group_size,
                       std::int64_t groups) && {
   launch_.source = text("#define PARAMETERS {}\n#define ARGUMENTS {}\n#define GROUP_SIZE {}\n{}",
                         join(declarations_), join(names_), group_size, preamble_);
   for (const std::string_view name : templates) launch_.source += template_text(name);
-  launch_.name = *std::rbegin(templates);
+  launch_.name = templates.back();
   launch_.group_size = group_size;
   launch_.groups = groups;
   return std::move(launch_);

@@ -5,7 +5,7 @@
 #include <set>
 #include <variant>
 
-#include "backends/opencl/device.h"
+#include "backends/opencl/buffer.h"
 #include "backends/opencl/size.h"
 
 namespace ulna::opencl {
@@ -17,16 +17,33 @@ struct Place {
   ir::ValueId slot;
 };
 
-/// The word in which kernels report a fault.
+/// The buffer of a Place that is an input or an output of the graph, which may be the caller's own.
+struct PortBuffer {
+  ir::ValueId slot;
+};
+
+/// The buffer that holds every other Place, and the Status.
+struct Arena {};
+
+/// Where a Constant starts in its buffer.
+struct ConstantStart {
+  std::uint32_t offset;
+};
+
+/// The two words in which kernels report a fault and an overflow.
 struct Status {};
 
 /// What a kernel may report.
 struct Fault {
   std::string message;
+  /// The message is then the label of a node whose value does not fit into a half.
+  bool is_overflow = false;
 };
 
-/// A Place is two of the kernel's parameters: a buffer and an offset.
-using Argument = std::variant<Place, Constant, Status, Fault, std::int32_t, float>;
+/// A Place and the Status are passed as offsets. Operands share their buffers where they can, since on an
+/// H100 each buffer adds 0.3 µs to a launch of 4.
+using Argument =
+    std::variant<Place, PortBuffer, Arena, Constant, ConstantStart, Status, Fault, std::int32_t, float>;
 
 /// One call of a kernel, on a line of work-groups.
 struct Launch {
@@ -41,13 +58,18 @@ struct Launch {
 
 class Kernel {
  public:
+  /// `ports` are the slots of the graph's inputs and outputs.
+  explicit Kernel(const std::set<ir::ValueId>& ports) : ports_(ports) {}
+
   /// Each gives an expression, and adds an argument if it needs one.
   std::string number(Size size);
   std::string real(float value, bool is_open);
   std::string pointer(const std::variant<Place, Constant>& memory, std::string_view element,
                       bool writable = false);
   /// A statement that makes the run fail with this message, or with another that is also due.
-  std::string report(std::string message);
+  std::string report(std::string message) { return report(Fault{std::move(message)}); }
+  /// A statement that has the run repeated, with this node in fp32.
+  std::string report_overflow(const ir::Node& node) { return report(Fault{node.label(), true}); }
 
   void define(std::string_view name, std::string_view value) {
     preamble_ += text("#define {} {}\n", name, value);
@@ -63,18 +85,24 @@ class Kernel {
   void credit(const ir::Node& node) { launch_.nodes.insert(&node); }
 
   /// The last of `templates` holds the kernel.
-  Launch finish(std::initializer_list<std::string_view> templates, std::int64_t group_size,
+  Launch finish(const std::vector<std::string_view>& templates, std::int64_t group_size,
                 std::int64_t groups) &&;
 
  private:
+  std::string report(Fault fault);
   std::string add_parameter(std::string_view type, Argument argument);
 
+  std::string buffer(const Argument& argument, bool writable);
+
+  const std::set<ir::ValueId>& ports_;
   Launch launch_;
   std::string preamble_;
   std::vector<std::string> declarations_;
   std::vector<std::string> names_;
   std::map<std::pair<std::uint64_t, std::int64_t>, std::string> numbers_;
-  std::map<std::variant<ir::ValueId, const Buffer*>, std::string> buffers_;
+  /// A kernel may read one part of a buffer and write another, so being writable is part of the key.
+  std::map<std::pair<std::variant<std::monostate, ir::ValueId, cl_mem>, bool>, std::string> buffers_;
+  std::map<std::variant<ir::ValueId, const Buffer*>, std::string> offsets_;
   std::map<std::string, std::string> faults_;
   std::string status_;
 };

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "backends/opencl/kernel.h"
+#include "backends/opencl/slabs.h"
 #include "compiler/backend.h"
 #include "core/dtype.h"
 #include "ulna/options.h"
@@ -42,6 +43,15 @@ struct Step {
   std::string problem = {};
 };
 
+/// Where a piece of a concatenation lies in the whole: `length` elements from `start` on, in each row of
+/// `pitch`.
+struct Piece {
+  ir::ValueId whole;
+  Size start;
+  Size length;
+  Size pitch;
+};
+
 /// How a value is kept.
 struct Storage {
   /// Otherwise it is computed wherever it is read.
@@ -52,29 +62,46 @@ struct Storage {
   bool is_narrow = false;
   /// For a kernel's own result: what the kernel stores, having fused the elementwise nodes that follow.
   ir::ValueId stored_as = ir::none;
+  /// It then has no buffer of its own.
+  std::optional<Piece> piece = {};
 };
 
 class Lowering {
  public:
-  Lowering(const ir::Graph& graph, std::shared_ptr<const Queue> queue, const Device& device,
+  Lowering(const ir::Graph& graph, Slabs& slabs, const Device& device,
            const compiler::CompileContext& context)
       : graph(graph),
         device(device),
         threads(context.options.threads),
         storage(graph.values().size()),
-        queue_(std::move(queue)),
-        weights_(context.weights) {}
+        ports(graph.inputs().begin(), graph.inputs().end()),
+        slabs_(slabs),
+        weights_(context.weights) {
+    for (const ir::Output& output : graph.outputs()) ports.insert(output.value);
+  }
 
   const ir::Graph& graph;
   const Device& device;
   /// The host's, for packing.
   int threads;
   std::vector<Storage> storage;
+  /// The graph's inputs and outputs.
+  std::set<ir::ValueId> ports;
   /// The products that may round their operands to halves.
   std::set<const ir::Node*> narrow_products;
+  /// For a product, the norm that it applies to its rows as it reads them.
+  std::map<const ir::Node*, const ir::Node*> norms;
+  /// The device's instruction for bytes, if it has one that works.
+  std::optional<ByteDot> byte_dot;
 
   const TensorType& type(ir::ValueId value) const { return graph.type(value); }
   Sizes sizes(ir::ValueId value) const { return {graph, value}; }
+  const ir::Node& producer(ir::ValueId value) const { return graph.nodes()[graph.value(value).producer]; }
+  /// The value whose buffer holds this one.
+  ir::ValueId outermost(ir::ValueId value) const {
+    const std::optional<Piece>& piece = storage[value].piece;
+    return piece ? outermost(piece->whole) : value;
+  }
   DType stored_dtype(ir::ValueId value) const {
     return storage[value].is_narrow ? DType::f16 : type(value).dtype;
   }
@@ -88,15 +115,13 @@ class Lowering {
                   FunctionRef<Tensor()> make);
   Constant constant(ir::ValueId value);
   /// For this plan alone.
-  Constant upload(const Tensor& tensor) const {
-    return std::make_shared<const Buffer>(queue_, tensor.bytes());
-  }
+  Constant upload(const Tensor& tensor) const { return slabs_.upload(tensor.bytes()); }
   Place add_scratch(std::size_t size);
   /// The size of each Place.
   std::vector<std::size_t> slot_sizes() const;
 
  private:
-  std::shared_ptr<const Queue> queue_;
+  Slabs& slabs_;
   compiler::WeightStore& weights_;
   std::vector<std::size_t> scratch_sizes_;
 };
@@ -128,6 +153,7 @@ struct Rule {
   std::int64_t (*rereads)(const ir::Graph& graph, const ir::Node& node) = nullptr;
   /// Constant operands after the first are packed on the host, and so may be of any type.
   bool packs_weights = false;
+  ir::OperandSet may_be_empty = {};
 };
 
 std::span<const Rule> elementwise_rules();
@@ -136,6 +162,12 @@ std::span<const Rule> product_rules();
 std::span<const Rule> window_rules();
 std::span<const Rule> line_rules();
 std::span<const Rule> recurrent_rules();
+std::span<const Rule> attention_rules();
+std::span<const Rule> quantized_attention_rules();
+std::span<const Rule> decoder_rules();
+std::span<const Rule> sampling_rules();
+std::span<const Rule> scatter_rules();
+std::span<const Rule> winograd_rules();
 /// Null if there is none.
 const Rule* rule_for(const ir::Node& node);
 
@@ -145,6 +177,17 @@ inline ir::ValueId operand(const ir::Node& node, std::size_t index) {
 
 /// Whether a convolution's or matmul's second operand is one constant set of weights.
 bool has_packed_weights(const ir::Graph& graph, const ir::Node& node);
+
+/// For a product that multiplies each row of its first operand by constant weights, the length of those rows.
+std::optional<std::int64_t> row_length_of(const ir::Graph& graph, const ir::Node& node);
+
+/// A constant that `fill` makes from others, once for all plans. `layout` must name all that it depends on
+/// besides them.
+Tensor derived_constant(compiler::WeightStore& weights, ir::Tensors sources, std::string_view layout,
+                        const TensorType& type, FunctionRef<void(const Tensor&)> fill);
+
+/// About how many simple operations the device does in the time of one launch.
+inline std::int64_t launch_cost(const Device& device) { return 320'000 * device.compute_units; }
 
 /// Tiles that differ only in the size of the work-group, for `items` work-items that work alone.
 std::vector<Tile> group_sizes(const Device& device, std::int64_t items);

@@ -4,7 +4,6 @@
 
 #include "backends/opencl/compile.h"
 #include "core/dtype.h"
-#include "ops/attention.h"
 
 namespace ulna::opencl {
 namespace {
@@ -25,20 +24,20 @@ std::string refuse_type(const TensorType& type) {
 
 std::string refuse(const ir::Graph& graph, const ir::Node& node) {
   const Rule* rule = rule_for(node);
-  if (rule == nullptr && !node.op.is<ops::Attention>()) return text("no kernel for {}", node.op.name());
+  if (rule == nullptr) return text("no kernel for {}", node.op.name());
   for (const auto* values : {&node.inputs, &node.outputs}) {
     for (std::size_t i = 0; i < values->size(); ++i) {
       const ir::ValueId id = (*values)[i];
       const bool is_input = values == &node.inputs;
       if (id == ir::none || (is_input && node.op.traits().deciding.contains(i))) continue;
       const ir::Value& value = graph.value(id);
-      if (value.type.shape.elements() == 0 && !(is_input && node.op.name() == "Concat"))
-        return "no kernel for empty tensors";
-      if (is_input && i > 0 && value.constant && rule != nullptr && rule->packs_weights) continue;
+      const bool may_be_empty = is_input && (node.op.name() == "Concat" || rule->may_be_empty.contains(i));
+      if (value.type.shape.elements() == 0 && !may_be_empty) return "no kernel for empty tensors";
+      if (is_input && i > 0 && value.constant && rule->packs_weights) continue;
       if (std::string refusal = refuse_type(value.type); !refusal.empty()) return refusal;
     }
   }
-  return rule != nullptr && rule->refuse != nullptr ? rule->refuse(graph, node) : "";
+  return rule->refuse != nullptr ? rule->refuse(graph, node) : "";
 }
 
 std::shared_ptr<const Queue> open_queue(std::string_view name, const OpenClOptions& options) {
@@ -64,7 +63,8 @@ class Backend final : public compiler::PerShapeBackend {
  public:
   Backend(std::string name, const Options& options, const Overrides& overrides) : name_(std::move(name)) {
     try {
-      const auto executor = std::make_shared<Executor>(open_queue(name_, options.opencl));
+      const auto executor = std::make_shared<Executor>(
+          open_queue(name_, options.opencl), compiler::DiskCache::from_environment(options.opencl.cache));
       const auto log = [log = options.log](const std::string& message) {
         if (log) log(Severity::debug, "opencl: " + message);
       };
@@ -80,6 +80,12 @@ class Backend final : public compiler::PerShapeBackend {
 
   std::string_view name() const override { return name_; }
   std::shared_ptr<const Queue> queue() const { return compiler_ ? compiler_->executor->queue : nullptr; }
+
+  passes::Target target() const override { return passes::Target::decoders; }
+
+  std::shared_ptr<const DeviceMemory> allocate(std::size_t size) const override {
+    return compiler_ ? std::make_shared<const Buffer>(queue(), size) : nullptr;
+  }
 
   compiler::Support supports(const ir::Graph& graph, const ir::Node& node) const override {
     return {compiler_ ? refuse(graph, node) : failure_};

@@ -1,14 +1,19 @@
 #include <numeric>
+
 #include "backends/opencl/passes.h"
+#include "backends/opencl/rules/attention.h"
+#include "backends/opencl/rules/quantized_attention.h"
 #include "backends/opencl/rules/recurrent.h"
+#include "backends/opencl/rules/winograd.h"
 #include "graph/copier.h"
 #include "ops/assemble.h"
-#include "ops/attention.h"
+#include "ops/gather.h"
 #include "ops/matmul.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/view.h"
+#include "passes/rewrite.h"
 
 namespace ulna::opencl {
 namespace {
@@ -79,12 +84,37 @@ Refs mean_for_whole_pool(const ops::Pool& op, Inputs in) {
                {in[0], ops::integer_list(in[0].graph(), axes)})};
 }
 
+/// How many of the first pieces are the parts into which one value was split along `axis`, all and in order.
+std::size_t count_parts(std::span<const Ref> pieces, int axis) {
+  if (ir::made_by<ops::Slice>(pieces[0]) == nullptr) return 0;
+  const Ref whole = pieces[0].operand(0);
+  const ops::View dense{.strides = strides_of(whole.shape())};
+  std::int64_t end = 0;
+  for (std::size_t count = 0; count < pieces.size();) {
+    const Ref piece = pieces[count++];
+    const auto* slice = ir::made_by<ops::Slice>(piece);
+    if (slice == nullptr || piece.operand(0) != whole) break;
+    const ops::View view =
+        slice->view(dense, whole.shape(), piece.shape(), piece.graph().constants_of(*piece.producer()));
+    Shape joined = piece.shape();
+    joined[axis] = whole.shape()[axis];
+    if (joined != whole.shape() || view.strides != dense.strides || view.offset != end * dense.strides[axis])
+      break;
+    if ((end += piece.shape()[axis]) == whole.shape()[axis]) return count;
+  }
+  return 0;
+}
+
 /// Each piece takes some of a kernel's few arguments.
 Refs concat_few_at_a_time(const ops::Concat& op, Inputs in) {
   constexpr std::ptrdiff_t most = 8;
   Refs pieces;
-  std::ranges::copy_if(in, std::back_inserter(pieces),
-                       [](Ref piece) { return piece.shape().elements() != 0; });
+  for (std::size_t i = 0; i < in.size();) {
+    // A value that was split can be written into the concatenation whole.
+    const std::size_t parts = count_parts(in.subspan(i), resolve_axis(op.axis, in[i].rank()));
+    if (in[i].shape().elements() != 0) pieces.push_back(parts > 0 ? in[i].operand(0) : in[i]);
+    i += std::max<std::size_t>(parts, 1);
+  }
   while (std::ssize(pieces) > most) {
     Refs joined;
     for (auto first = pieces.begin(); first != pieces.end();) {
@@ -96,35 +126,63 @@ Refs concat_few_at_a_time(const ops::Concat& op, Inputs in) {
   return {emit(op, pieces)};
 }
 
-Refs split_lstm(const ops::Lstm& op, Inputs in) {
+/// The input is multiplied by its weights for all steps at once.
+Refs split_layer(const ir::Op& recurrence, Inputs in) {
   Refs operands(in.begin(), in.end());
   operands[ops::recurrent::x] =
       emit(ops::MatMul{.transpose_b = true},
            {in[ops::recurrent::x], std::exchange(operands[ops::recurrent::input_weights], {})});
-  return in[0].graph().add_all(LstmRecurrence{op}, operands);
+  return in[0].graph().add_all(recurrence, operands);
 }
 
-Refs simpler_form(const ir::Op& op, Inputs in) {
-  if (const auto* matmul = op.as<ops::MatMul>()) return plain_matmul(*matmul, in);
-  if (const auto* reduce = op.as<ops::Reduce>()) return reduce_adjacent_axes(*reduce, in);
-  if (const auto* pool = op.as<ops::Pool>()) return mean_for_whole_pool(*pool, in);
-  if (const auto* concat = op.as<ops::Concat>()) return concat_few_at_a_time(*concat, in);
-  if (const auto* lstm = op.as<ops::Lstm>()) return split_lstm(*lstm, in);
-  return {};
+/// Unlike a gather, a slice needs no check of its index, and kernels can step through it.
+Refs slice_for_gather(const ops::Gather& op, Inputs in) {
+  if (!in[1].is_constant() || in[1].shape().elements() != 1 || op.batch_axes != 0 ||
+      in[1].graph().value(in[1].id()).variation)
+    return {};
+  const std::int64_t extent = in[0].shape()[op.axis];
+  const std::int64_t given = read<std::int64_t>(in[1].constant()).front();
+  if (given < -extent || given >= extent) return {};
+  const std::int64_t index = given < 0 ? given + extent : given;
+  return {ops::reshape_to(ops::slice(in[0], op.axis, index, index + 1), op.infer(in).front().shape)};
 }
 
-Refs expand_attention(const ir::Op& op, Inputs in) {
-  return op.is<ops::Attention>() ? op.expand(in) : Refs();
+Refs attend(const ir::Node& node, Inputs in, const Device& device) {
+  const ir::Op& op = node.op;
+  if (op.is<ops::MatMul>()) return as_quantized_attention(node, in, device);
+  const auto* plain = op.as<ops::Attention>();
+  if (plain != nullptr && std::max(in[0].shape()[-1], in[2].shape()[-1]) > most_head_size)
+    return op.expand(in);
+  if (plain == nullptr && !op.is<ops::DecoderAttention>()) return {};
+  return {ir::emit(Attend{plain != nullptr ? ops::DecoderAttention{*plain} : *op.as<ops::DecoderAttention>()},
+                   {in.begin(), in.end()})};
 }
 
-ir::Graph rewritten(const ir::Graph& graph, Refs (*rule)(const ir::Op&, Inputs)) {
+template <typename Op>
+Refs attend_with_queries_first(const ops::Transpose& op, Ref result) {
+  const auto* attend = ir::made_by<Op>(result);
+  if (attend == nullptr || attend->queries_first || op.permutation != Ints{0, 2, 1, 3}) return {};
+  Refs operands;
+  for (std::size_t i = 0; i < result.producer()->inputs.size(); ++i) operands.push_back(result.operand(i));
+  result.graph().set_origins(result.producer()->origins);
+  Op changed = *attend;
+  changed.queries_first = true;
+  return {ir::emit(changed, operands)};
+}
+
+}  // namespace
+
+ir::Graph rewritten(const ir::Graph& graph, FunctionRef<Refs(const ir::Node&, Inputs)> rule) {
   ir::Graph result;
   ir::Copier copier(graph, result, ir::Copier::Names::drop);
   copier.copy_inputs();
-  for (const ir::Node& node : graph.nodes()) {
+  const std::vector<bool> live = passes::live_nodes(graph);
+  for (std::size_t position = 0; position < live.size(); ++position) {
+    if (!live[position]) continue;
+    const ir::Node& node = graph.nodes()[position];
     const Refs operands = copier.begin_node(node);
     const auto first_new = static_cast<ir::ValueId>(result.values().size());
-    Refs outputs = rule(node.op, operands);
+    Refs outputs = rule(node, operands);
     if (outputs.empty()) outputs = result.add_all(node.op, operands);
     const bool varies =
         std::ranges::any_of(operands, [&](Ref x) { return x && result.value(x.id()).variation.axes != 0; });
@@ -138,10 +196,29 @@ ir::Graph rewritten(const ir::Graph& graph, Refs (*rule)(const ir::Op&, Inputs))
   return result;
 }
 
-}  // namespace
-
-ir::Graph prepare(const ir::Graph& graph) {
-  return rewritten(rewritten(graph, expand_attention), simpler_form);
+ir::Graph prepare(const ir::Graph& given, const Device& device, const compiler::CompileContext& context) {
+  const ir::Graph graph =
+      rewritten(join_products(given, context.weights),
+                [&](const ir::Node& node, Inputs in) { return attend(node, in, device); });
+  const std::vector<int> uses = graph.count_uses();
+  const ir::Graph simpler = rewritten(graph, [&](const ir::Node& node, Inputs in) -> Refs {
+    const ir::Op& op = node.op;
+    if (const auto* matmul = op.as<ops::MatMul>()) return plain_matmul(*matmul, in);
+    if (const auto* conv = op.as<ops::Conv>()) return by_winograd(*conv, in, device, context);
+    if (const auto* reduce = op.as<ops::Reduce>()) return reduce_adjacent_axes(*reduce, in);
+    if (const auto* pool = op.as<ops::Pool>()) return mean_for_whole_pool(*pool, in);
+    if (const auto* concat = op.as<ops::Concat>()) return concat_few_at_a_time(*concat, in);
+    if (const auto* gather = op.as<ops::Gather>()) return slice_for_gather(*gather, in);
+    if (const auto* lstm = op.as<ops::Lstm>()) return split_layer(LstmRecurrence{*lstm}, in);
+    if (const auto* gru = op.as<ops::Gru>()) return split_layer(GruRecurrence{*gru}, in);
+    const auto* transpose = op.as<ops::Transpose>();
+    if (transpose == nullptr || uses[node.inputs[0]] != 1) return {};
+    return ir::made_by<Attend>(in[0]) != nullptr
+               ? attend_with_queries_first<Attend>(*transpose, in[0])
+               : attend_with_queries_first<QuantizedAttend>(*transpose, in[0]);
+  });
+  // This drops the nodes that have been replaced.
+  return rewritten(simpler, [](const ir::Node&, Inputs) { return Refs(); });
 }
 
 }  // namespace ulna::opencl

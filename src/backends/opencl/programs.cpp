@@ -1,8 +1,8 @@
 #include "backends/opencl/programs.h"
 
+#include <mutex>
 #include <set>
 
-#include <mutex>
 #include "backends/opencl/templates.h"
 #include "core/arithmetic.h"
 #include "core/cpus.h"
@@ -108,7 +108,7 @@ std::vector<Built> Programs::build(std::span<const std::string_view> sources, bo
   std::vector<Built> built(sources.size());
   std::mutex mutex;
   std::exception_ptr failure;
-  std::optional<compiler::DiskCache> disk = keep ? compiler::DiskCache::from_environment() : std::nullopt;
+  std::optional<compiler::DiskCache> disk = keep ? disk_ : std::nullopt;
   const auto build_batch = [&](std::size_t index) {
     const Batch& batch = batches[index];
     compiler::CacheKey key;

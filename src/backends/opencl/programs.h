@@ -22,7 +22,8 @@ struct Built {
 /// one program, because starting a compiler costs as much as a small kernel does.
 class Programs {
  public:
-  explicit Programs(std::shared_ptr<const Queue> queue) : queue_(std::move(queue)) {}
+  Programs(std::shared_ptr<const Queue> queue, std::optional<compiler::DiskCache> disk)
+      : queue_(std::move(queue)), disk_(std::move(disk)) {}
 
   /// Builds only what neither this object nor the disk cache has.
   std::vector<Built> get(std::span<const std::string_view> sources);
@@ -40,6 +41,7 @@ class Programs {
   std::vector<Built> build(std::span<const std::string_view> sources, bool keep, Counts& counts) const;
 
   std::shared_ptr<const Queue> queue_;
+  std::optional<compiler::DiskCache> disk_;
   std::unordered_map<std::string, Built> known_;
   Counts counts_;
 };

@@ -65,7 +65,7 @@ double Tuner::seconds_for(Launch launch, const Built& built, std::span<const Add
                           double best) {
   if (!built.program) return never;
   try {
-    std::vector<std::string> faults;
+    std::vector<Fault> faults;
     const Call call(std::move(launch), built, faults);
     if (!call.fits(executor_.queue->device())) return never;
     call.bind(executor_, addresses);

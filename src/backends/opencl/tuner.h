@@ -30,7 +30,7 @@ class Tuner {
   Executor& executor_;
   Tuning level_;
   std::function<void(const std::string&)> log_;
-  std::optional<compiler::DiskCache> disk_ = compiler::DiskCache::from_environment();
+  std::optional<compiler::DiskCache> disk_ = executor_.disk;
   std::unordered_map<std::string, Record> records_;
 };
 

@@ -94,7 +94,7 @@ void check_every_kernel(const cpu::Kernels& kernels) {
   const WatchedKernels watched(kernels);
   for (const std::span<const Family> families :
        {product_families(), other_families(), schedule_families(), wider_families(), cpu_product_families(),
-        cpu_decoder_families(), cpu_other_families()}) {
+        decoder_families(), cpu_other_families()}) {
     for (const Family& family : families) {
       for (int seed = 0; seed < rounds_of(family.cases); ++seed) check_case(family, seed, watched.kernels);
     }

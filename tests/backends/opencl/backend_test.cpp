@@ -1,12 +1,14 @@
 // What the opencl backend promises beside right results.
 #include <thread>
 
+#include "backends/opencl/cases.h"
 #include "backends/opencl/device.h"
 #include "backends/opencl/opencl.h"
 #include "graph/internals.h"
 #include "ops/accumulate.h"
 #include "ops/gather.h"
 #include "ops/unary.h"
+#include "runtime/program.h"
 #include "support/models.h"
 #include "support/temporary_cache.h"
 #include "ulna/opencl.h"
@@ -58,6 +60,30 @@ TEST(OpenClBackend, FusesALayerIntoOneKernelAndTimesIt) {
   EXPECT_TRUE(steps[1].kernel.starts_with("product"));
   EXPECT_GT(steps[1].seconds, 0);
   EXPECT_EQ(steps[2].kernel, "download");
+}
+
+/// The kernels of the first case of a family, between the upload and the download.
+std::vector<std::string> kernels_for(std::string_view family, std::uint64_t seed) {
+  RandomModel model(seed);
+  std::ranges::find(opencl_families(), family, &Family::name)->build(model);
+  Options options = on_device();
+  std::vector<std::unique_ptr<compiler::Backend>> own;
+  own.push_back(opencl::make_backend("opencl", options, {[&](opencl::Device& device) {
+                                       device.compute_units = family == "wide convolution" ? 1 : 100;
+                                     }}));
+  const runtime::Environment environment(options, std::move(own));
+  const auto plan = runtime::make_program(model.graph, environment)->single_plan(model.inputs);
+  std::vector<std::string> kernels;
+  for (const compiler::StepInfo& step : plan->parts().front().executable->describe().steps)
+    kernels.push_back(step.kernel.substr(0, step.kernel.find_first_of("_ ")));
+  return {kernels.begin() + 1, kernels.end() - 1};
+}
+
+TEST(OpenClBackend, LaunchesFewKernels) {
+  using Kernels = std::vector<std::string>;
+  EXPECT_EQ(kernels_for("encoder layer", 0), (Kernels{"product", "product", "attention", "product"}));
+  EXPECT_EQ(std::ranges::count(kernels_for("half branches", 0), "map"), 0);
+  EXPECT_EQ(kernels_for("wide convolution", 0), (Kernels{"winograd", "product", "winograd"}));
 }
 
 TEST(OpenClBackend, TakesOpenDimensionsAsArguments) {
@@ -272,15 +298,24 @@ TEST(OpenClHalves, KeepConstantsThatAreOutOfRangeInFloats) {
   }
 }
 
-TEST(OpenClHalves, ReportAnOverflowThatCouldNotBeForeseen) {
+TEST(OpenClHalves, GoOverToFloatsWhereTheyOverflowAndWarnOnce) {
   Graph graph;
   const Value x = graph.input("x", DType::f32, {1, 8});
   graph.output("y", rounded(graph, relu(matmul(x, graph.constant(filled({8, 8}, 100))))));
-  const Session session(graph, in_halves());
-  const std::string message =
-      error_of([&] { session.run({filled({1, 8}, 100)}); }, ErrorKind::invalid_argument);
-  EXPECT_TRUE(holds(message, "MatMul") && holds(message, "too large for fp16")) << message;
-  EXPECT_EQ(floats(session.run({filled({1, 8}, 1)})[0]), Floats(8, 800));
+  std::vector<std::string> warnings;
+  Options options = in_halves();
+  options.log = [&](Severity severity, std::string_view message) {
+    if (severity == Severity::warning) warnings.emplace_back(message);
+  };
+  const Session session(graph, options);
+  // A half cannot hold 1 + 2^-12, so that shows the precision.
+  const Tensor fine = filled({1, 8}, 1 + 0x1p-12F);
+  EXPECT_EQ(floats(session.run({fine})[0]), Floats(8, 800));
+  for (const float x : {100.0F, 200.0F})
+    EXPECT_EQ(floats(session.run({filled({1, 8}, x)})[0]), Floats(8, 800 * x));
+  EXPECT_EQ(floats(session.run({fine})[0]), Floats(8, 800 * (1 + 0x1p-12F)));
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_TRUE(holds(warnings[0], "MatMul") && holds(warnings[0], "overflowed fp16")) << warnings[0];
 }
 
 TEST(OpenClHalves, GiveTanhAndGeluTheirLimitsOnEveryFiniteValue) {

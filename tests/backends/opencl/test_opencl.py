@@ -76,7 +76,17 @@ def test_profile_has_the_devices_times_and_bench_stays_on_it(cli, classifier):
 
 def test_kernels_are_clean_under_oclgrind(cli, tmp_path):
     """It finds stray and unaligned accesses, races, and barriers that not all of a group reach."""
-    families = ("volumes", "indices_and_norms", "lstm_with_everything", "half_layers", "near_ties")
+    families = (
+        "volumes",
+        "indices_and_norms",
+        "lstm_with_everything",
+        "half_layers",
+        "near_ties",
+        "masked_attention",
+        "byte_attention",
+        "byte_norm",
+        "gru",
+    )
     log = tmp_path / "findings"
     environment = os.environ | {
         "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",

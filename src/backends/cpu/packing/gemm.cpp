@@ -46,7 +46,8 @@ Gemm::Gemm(const GemmProblem& problem, const GemmScheme& scheme)
                   (scheme.conversion != nullptr ? 2 : element_size(problem.product.x))),
       input_element_(element_size(problem.product.x)),
       output_element_(element_size(problem.product.result)),
-      zero_point_(problem.product.x.quantization ? problem.product.x.quantization.zero_point() : 0) {
+      zero_point_(problem.product.x.quantization ? problem.product.x.quantization.zero_point() : 0),
+      node_(problem.product.node) {
   const auto& microkernels = kernels_.gemm[static_cast<int>(word())];
   microkernels_ = output_element_ == 1 ? microkernels.to_bytes : microkernels.to_words;
   const Size unit = std::max<Size>(elements_in(word()), panel_format(kernels_, word()).run);

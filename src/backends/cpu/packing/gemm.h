@@ -50,6 +50,7 @@ class Gemm {
   bool overreads() const { return overreads_; }
   static constexpr Size overread = 8;
 
+  const std::string& node() const { return node_; }
   const Kernels& kernels() const { return kernels_; }
   Word word() const { return scheme_.word; }
   /// True if the left side is bytes, or floats that are rounded to bytes.
@@ -118,6 +119,7 @@ class Gemm {
   GemmParameters parameters_;
   /// It is kept only if something is fed.
   std::optional<Product> fed_;
+  std::string node_;
 };
 
 }  // namespace ulna::cpu

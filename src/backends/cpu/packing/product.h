@@ -37,6 +37,8 @@ struct Product {
   bool may_quantize_rows = false;
   /// It is one that the CPU has arithmetic for.
   Precision precision = Precision::fp32;
+  /// The label of its node, for when halves overflow.
+  std::string node = {};
 
   /// The weights will be fed, laid out as their view says.
   void feed_weights();

@@ -27,6 +27,7 @@ struct Context {
   bool has_kv_cache;
   /// What the user should know.
   std::set<std::string> notes = {};
+  compiler::Overflowed overflowed = {};
 
   const Kernels& kernels() const { return packer.kernels; }
   /// A value's type as tasks find it in memory.

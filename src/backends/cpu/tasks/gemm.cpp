@@ -1,5 +1,7 @@
 #include "backends/cpu/tasks/gemm.h"
 
+#include <cfenv>
+
 #include <cstring>
 
 #include "ops/binary.h"
@@ -146,6 +148,9 @@ void ImageGemm::compute(const Band& band, const FedOperands& fed, Rows residual)
   input.until_wrap = input.wrap_every = width;
   input.wrap_step = geometry_.y.stride * row_size() - width * input.step;
   if (!offsets_.empty()) input.segment_offsets = offsets_.data();
+  // A clamp could hide an infinite sum, but the CPU's own flag sees every overflow, and costs nothing.
+  const bool is_in_halves = gemm_.word() == Word::f16x2;
+  if (is_in_halves) std::feclearexcept(FE_OVERFLOW);
   if (staged_) {
     std::byte* copy = band.scratch + gemm_.scratch_size(pixels);
     stage(band, copy);
@@ -161,6 +166,7 @@ void ImageGemm::compute(const Band& band, const FedOperands& fed, Rows residual)
                   band.scratch,
                   fed,
                   band.upcoming});
+  if (is_in_halves && std::fetestexcept(FE_OVERFLOW) != 0) throw compiler::HalfOverflow(gemm_.node());
 }
 
 std::string refuse_product(const ir::Graph& graph, const ir::Node& node, Size depth, bool has_fed_weights) {
@@ -216,6 +222,10 @@ Product product_of(const Context& context, const Fusion& fusion, const WeightVie
                   .bias = context.constant(fusion.input(2)),
                   .bounds = bounds,
                   .precision = context.precision};
+  if (product.precision == Precision::fp16) {
+    product.node = fusion.node->label();
+    if (context.overflowed.contains(product.node)) product.precision = Precision::fp32;
+  }
   if (is_fed(context.graph, fusion.input(1))) product.feed_weights();
   if (is_fed(context.graph, fusion.input(2))) product.feed_bias(context.graph.type(fusion.input(2)).dtype);
   if (fusion.sum == nullptr) return product;

@@ -12,11 +12,14 @@ KERNEL pool(PARAMETERS) {
 
   VECTOR(OPERAND) pooled = MAXIMUM ? LOWEST : 0;
   int taps = 0;
+  // With all the taps unrolled, NVIDIA's compiler makes each load wait for the one before.
+#pragma unroll 5
   for (int tap = 0; tap < SIZE_X * SIZE_Y * SIZE_Z; ++tap) {
     const int4 at = start + tap_offset(ARGUMENTS, tap);
     const bool inside = is_inside(ARGUMENTS, at);
     const VECTOR(OPERAND) x = read_x((inside ? input_pixel(ARGUMENTS, at) * CHANNELS : 0) + channel, CHANNELS - channel);
-    if (inside) pooled = MAXIMUM ? GREATER(pooled, x) : pooled + x;
+    const VECTOR(OPERAND) counted = inside ? x : (VECTOR(OPERAND))(MAXIMUM ? LOWEST : 0);
+    pooled = MAXIMUM ? GREATER(pooled, counted) : pooled + counted;
     taps += inside;
   }
   if (taps == 0) pooled = 0;

@@ -70,21 +70,15 @@ INLINE float steps_of(float x, float scale, float inverse) {
   return fma(fma(-scale, steps, x), inverse, steps);
 }
 
-/// The 53 leading bits of a / b, rounded as in a division of doubles, which few GPUs have. The quotient is
-/// those times 2 to the power that is added to `exponent`. Both operands are from 1 to 2^62.
-INLINE ulong divide_as_doubles(ulong a, ulong b, int* exponent) {
-  const int a_shift = (int)clz(a) - 2;
-  const int b_shift = (int)clz(b) - 2;
-  a <<= a_shift;
-  b <<= b_shift;
-  *exponent += b_shift - a_shift;
-  ulong quotient = 0;
-  for (; quotient < 1UL << 52; a *= 2, --*exponent) {
-    quotient = 2 * quotient + (a >= b);
-    if (a >= b) a -= b;
-  }
-  ++*exponent;
-  return quotient + (a > b || (a == b && quotient % 2 == 1));
+/// a / b, correctly rounded unless it is near the ends of fp32's range. After one correction, the nearest float
+/// is the estimate or a neighbour, and their exact remainders tell which.
+INLINE float divide_exactly(float a, float b) {
+  const float estimate = a / b;
+  const float near = fma(fma(-b, estimate, a), 1.0f / b, estimate);
+  if (!isnormal(near)) return estimate;
+  const float rest = fma(-b, near, a);
+  const float other = as_float(as_int(near) + ((rest < 0) == (a < 0) ? 1 : -1));
+  return fabs(fma(-b, other, a)) < fabs(rest) ? other : near;
 }
 
 /// value / 2^shift, with halves rounded away from zero.

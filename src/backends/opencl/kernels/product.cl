@@ -1,6 +1,15 @@
 // What the three matrix products share. Each multiplies BATCH matrices of ROWS x DEPTH by as many of
 // DEPTH x COLUMNS. For a convolution a row is an output pixel, its depth runs over the taps and their channels,
 // and the batch is the groups. A work-group takes GROUP_ROWS x GROUP_COLUMNS results.
+//
+// The templates that follow this one give the operands, which may each stand for several elements:
+//
+//   OPERAND_DEPTH                 how many operands a row has
+//   BEGIN_ROWS(corner)            the first statement of the kernel
+//   LOCATE(corner, row)           what `gather` needs to know of a row
+//   READ_X(row, k, index)         X_WIDTH elements of a row, which `find` has placed at the index
+//   gather(row, k)                a vector of a row's operands, from k on
+//   weights(matrix, k, column)    a vector of the columns of row k
 
 #define GROUP_ROWS (GROUP_Y * TILE_ROWS)
 #define GROUP_COLUMNS (GROUP_X * TILE_COLUMNS)
@@ -13,7 +22,7 @@ INLINE uint4 group_corner(PARAMETERS) {
   return (uint4)(group % across * GROUP_COLUMNS, group / across % down * GROUP_ROWS, group / across / down, 0);
 }
 
-/// What `gather` needs to know of a row. Rows past the end repeat the last.
+/// Where a row starts. Rows past the end repeat the last.
 INLINE int4 locate(PARAMETERS, uint matrix, uint row) {
   row = min(row, (uint)ROWS - 1);
 #if !HAS_WINDOW
@@ -46,27 +55,6 @@ INLINE bool find(PARAMETERS, int4 row, uint k, uint* index) {
 #endif
 #endif
 }
-
-/// WIDTH elements of a row, from k on.
-INLINE VECTOR(OPERAND) gather(PARAMETERS, int4 row, uint k) {
-  uint index;
-#if X_IN_VECTORS
-  return find(ARGUMENTS, row, k, &index) ? read_x(index, WIDTH) : (VECTOR(OPERAND))(0);
-#else
-  OPERAND elements[WIDTH];
-#pragma unroll
-  for (int i = 0; i < WIDTH; ++i) elements[i] = find(ARGUMENTS, row, k + i, &index) ? read_x(index, 1) : 0;
-  return JOIN(vload, WIDTH)(0, elements);
-#endif
-}
-
-#if !PACKED_FOR_TENSOR_CORES
-/// WIDTH columns of row k. Columns past the end repeat the first.
-INLINE VECTOR(OPERAND) weights(PARAMETERS, uint matrix, uint k, uint column) {
-  column = column < COLUMNS ? column : 0;
-  return k < DEPTH ? read_w(matrix * W_BATCH + k * W_STRIDE + column, COLUMNS - column) : (VECTOR(OPERAND))(0);
-}
-#endif
 
 INLINE void finish_row(PARAMETERS, uint matrix, uint row, uint column, VECTOR(SUM) sums) {
   if ((ROWS % GROUP_ROWS == 0 || row < ROWS) && (COLUMNS % GROUP_COLUMNS == 0 || column < COLUMNS))

@@ -21,6 +21,7 @@ KERNEL product_direct(PARAMETERS) {
 #pragma OPENCL FP_CONTRACT ON
 #endif
   const uint4 corner = group_corner(ARGUMENTS);
+  BEGIN_ROWS(corner);
   const uint tile = get_local_id(0) % TILES;
   const uint part = get_local_id(0) / TILES;
   const uint first_row = corner.y + tile / GROUP_X * TILE_ROWS;
@@ -30,12 +31,12 @@ KERNEL product_direct(PARAMETERS) {
   VECTOR(SUM) sums[TILE_ROWS][VECTORS];
 #pragma unroll
   for (int i = 0; i < TILE_ROWS; ++i) {
-    rows[i] = locate(ARGUMENTS, corner.z, first_row + i);
+    rows[i] = LOCATE(corner, first_row + i);
 #pragma unroll
     for (int j = 0; j < VECTORS; ++j) sums[i][j] = 0;
   }
 
-  for (uint start = 4 * part; start < DEPTH; start += 4 * SPLIT * UNROLL) {
+  for (uint start = 4 * part; start < OPERAND_DEPTH; start += 4 * SPLIT * UNROLL) {
 #if HALF_ARITHMETIC
     half4 partial[TILE_ROWS][VECTORS] = {{(half4)(0)}};
 #endif
@@ -43,7 +44,7 @@ KERNEL product_direct(PARAMETERS) {
     for (int step = 0; step < UNROLL; ++step) {
       const uint k = start + 4 * SPLIT * step;
       // Spares the loads their tests where the depth is known to end with a whole round.
-      if (step > 0 && DEPTH % (4 * SPLIT * UNROLL) != 0 && k >= DEPTH) break;
+      if (step > 0 && OPERAND_DEPTH % (4 * SPLIT * UNROLL) != 0 && k >= OPERAND_DEPTH) break;
       FACTOR w[4][VECTORS];
 #pragma unroll
       for (int d = 0; d < 4; ++d) {

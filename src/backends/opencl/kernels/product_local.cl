@@ -21,6 +21,7 @@ KERNEL product_local(PARAMETERS) {
   local VECTOR(OPERAND)* x_slabs = (local VECTOR(OPERAND)*)shared;
   local VECTOR(OPERAND)* w_slabs = x_slabs + 2 * SLAB * X_PITCH;
   const uint4 corner = group_corner(ARGUMENTS);
+  BEGIN_ROWS(corner);
   const uint item = get_local_id(0);
   const uint across = item % GROUP_X;
   const uint down = item % TILES / GROUP_X;
@@ -28,13 +29,13 @@ KERNEL product_local(PARAMETERS) {
 
   int4 rows[X_FETCHES];
 #pragma unroll
-  for (int f = 0; f < X_FETCHES; ++f) rows[f] = locate(ARGUMENTS, corner.z, corner.y + (item + f * GROUP_SIZE) / UNROLL);
+  for (int f = 0; f < X_FETCHES; ++f) rows[f] = LOCATE(corner, corner.y + (item + f * GROUP_SIZE) / UNROLL);
   VECTOR(SUM) sums[TILE_ROWS][VECTORS];
 #pragma unroll
   for (int i = 0; i < TILE_ROWS * VECTORS; ++i) sums[i / VECTORS][i % VECTORS] = 0;
 
   // Turn n fetches slab n and multiplies slab n - 1.
-  const uint slabs = DIVIDE_UP(DEPTH, SLAB);
+  const uint slabs = DIVIDE_UP(OPERAND_DEPTH, SLAB);
   for (uint turn = 0; turn <= slabs; ++turn) {
     VECTOR(OPERAND) next_x[X_FETCHES];
     VECTOR(OPERAND) next_w[W_FETCHES];

@@ -1,40 +1,36 @@
-// The matrix product in fp16 on NVIDIA's tensor cores, with fp32 sums: the only kernel that is not portable
-// OpenCL. A warp takes a tile, and keeps a ring of UNROLL steps of the depth on its way from memory. The ring is
-// in registers if the group has one tile, and otherwise in local memory, where each warp fetches its share.
+// The matrix product of halves or bytes on NVIDIA's tensor cores, with sums of 32 bits. A warp takes a tile, and
+// keeps a ring of UNROLL steps of the depth on its way from memory. The ring is in registers if the group has one
+// tile, and otherwise in local memory, where each warp fetches its share.
 //
 // Neither the order of the depth nor that of the columns matters to a product, so both are chosen to suit the
-// loads. A lane reads 8 consecutive halves of a row, which serve two instructions, and the weights are packed
+// loads. A lane reads 16 consecutive bytes of a row, which serve two instructions, and the weights are packed
 // so that it ends with 8 consecutive columns.
 
 #define ROW_GROUPS (TILE_ROWS / 8)
 #define COLUMN_GROUPS (TILE_COLUMNS / 8)
 #define PANELS (TILE_COLUMNS / 32)
 #define TILES (GROUP_X * GROUP_Y)
-#define STEPS DIVIDE_UP(DEPTH, 32)
+#if BYTE_DOTS
+#define LANE_DEPTH 16
+#else
+#define LANE_DEPTH 8
+#endif
+#define STEPS DIVIDE_UP(DEPTH, 4 * LANE_DEPTH)
+#define SUMS JOIN(SUM, 4)
 #define PITCH (TILES == 1 ? 1 : 32)
 
-INLINE float4 multiply_add(uint2 upper, uint2 lower, uint2 w, float4 sums) {
-  float a = sums.x, b = sums.y, c = sums.z, d = sums.w;
-  // Volatile, so that it is never moved to where only some of the warp would run it.
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+f"(a), "+f"(b), "+f"(c), "+f"(d)
-      : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(w.x), "r"(w.y));
-  return (float4)(a, b, c, d);
-}
-
-INLINE uint as_halves(float2 pair) {
-  uint bits;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
-  return bits;
-}
-
-INLINE void multiply(const uint4* x, const uint4* w, float4 (*sums)[COLUMN_GROUPS]) {
+INLINE void multiply(const uint4* x, const uint4* w, SUMS (*sums)[COLUMN_GROUPS]) {
 #pragma unroll
   for (int i = 0; i < ROW_GROUPS; i += 2) {
 #pragma unroll
     for (int j = 0; j < COLUMN_GROUPS; ++j) sums[i / 2][j] = multiply_add(x[i].xy, x[i + 1].xy, w[j].xy, sums[i / 2][j]);
 #pragma unroll
     for (int j = 0; j < COLUMN_GROUPS; ++j) sums[i / 2][j] = multiply_add(x[i].zw, x[i + 1].zw, w[j].zw, sums[i / 2][j]);
+#ifdef W_SHIFT
+    const SUMS shift = multiply_add(x[i].zw, x[i + 1].zw, W_SHIFT, multiply_add(x[i].xy, x[i + 1].xy, W_SHIFT, 0));
+#pragma unroll
+    for (int j = 0; j < COLUMN_GROUPS; ++j) sums[i / 2][j] += shift;
+#endif
   }
 }
 
@@ -51,13 +47,19 @@ INLINE void multiply(const uint4* x, const uint4* w, float4 (*sums)[COLUMN_GROUP
 /// Fetches this warp's share of one step. A slot of local memory holds a whole warp's.
 INLINE void fetch(PARAMETERS, const int4* rows, uint first_panel, uint step, SLOT* x, SLOT* w) {
   const uint lane = get_local_id(0) % 32;
-  const uint k = 32 * step + lane % 4 * 8;
+  const uint k = (4 * step + lane % 4) * LANE_DEPTH;
 #pragma unroll
   for (int i = 0; i < ROW_GROUPS / GROUP_X; ++i) {
-#ifdef X_HALVES
+#ifdef X_STORED
     uint index;
     const bool exists = find(ARGUMENTS, rows[i], k, &index);
-    COPY(x + i * PITCH, (global const uint4*)(X_HALVES + (exists ? index : 0)), exists);
+#ifdef X_PADDING
+    COPY(x + i * PITCH, exists ? (global const uint4*)(X_STORED + index) : X_PADDING, k < DEPTH);
+#else
+    COPY(x + i * PITCH, (global const uint4*)(X_STORED + (exists ? index : 0)), exists);
+#endif
+#elif BYTE_DOTS
+    x[i * PITCH] = as_uint4(gather(ARGUMENTS, rows[i], k / 4));
 #else
     const float8 row = gather(ARGUMENTS, rows[i], k);
     CHECK_HALVES(row);
@@ -69,12 +71,13 @@ INLINE void fetch(PARAMETERS, const int4* rows, uint first_panel, uint step, SLO
     const uint j = get_local_id(0) / 32 % TILES / GROUP_X * (COLUMN_GROUPS / GROUP_Y) + i;
     const uint panel = min(first_panel + j / 4, (uint)(BATCH * DIVIDE_UP(COLUMNS, 32) - 1));
     const uint index = ((panel * STEPS + min(step, (uint)STEPS - 1)) * 4 + j % 4) * 32 + lane;
-    COPY(w + i * PITCH, (global const uint4*)W_HALVES + index, true);
+    COPY(w + i * PITCH, W_PANELS + index, true);
   }
 }
 
 KERNEL product_nvidia(PARAMETERS) {
   const uint4 corner = group_corner(ARGUMENTS);
+  BEGIN_ROWS(corner);
   const uint lane = get_local_id(0) % 32;
   const uint tile = get_local_id(0) / 32 % TILES;
   const uint part = get_local_id(0) / 32 / TILES;
@@ -85,12 +88,12 @@ KERNEL product_nvidia(PARAMETERS) {
 
   int4 rows[ROW_GROUPS / GROUP_X];
 #pragma unroll
-  for (int i = 0; i < ROW_GROUPS / GROUP_X; ++i) rows[i] = locate(ARGUMENTS, corner.z, first_row + 8 * (first_fetched + i));
-  float4 sums[ROW_GROUPS / 2][COLUMN_GROUPS] = {{(float4)(0)}};
+  for (int i = 0; i < ROW_GROUPS / GROUP_X; ++i) rows[i] = LOCATE(corner, first_row + 8 * (first_fetched + i));
+  SUMS sums[ROW_GROUPS / 2][COLUMN_GROUPS] = {{(SUMS)(0)}};
 #if TILES > 1 || SPLIT > 1
   local union {
     uint4 ring[TILES > 1 ? UNROLL : 1][SPLIT][(GROUP_ROWS + GROUP_COLUMNS) / 8][PITCH];
-    float4 parts[SPLIT > 1 ? ROW_GROUPS * PANELS : 1][2][SPLIT][32 * TILES];
+    SUMS parts[SPLIT > 1 ? ROW_GROUPS * PANELS : 1][2][SPLIT][32 * TILES];
   } shared;
 #endif
 
@@ -140,9 +143,9 @@ KERNEL product_nvidia(PARAMETERS) {
   const uint own = 32 * tile + lane;
 #pragma unroll
   for (int i = 0; i < ROW_GROUPS * PANELS; ++i) {
-    const float4* four = sums[i / PANELS / 2] + i % PANELS * 4;
-    const float8 eight = i / PANELS % 2 == 0 ? (float8)(four[0].xy, four[1].xy, four[2].xy, four[3].xy)
-                                             : (float8)(four[0].zw, four[1].zw, four[2].zw, four[3].zw);
+    const SUMS* four = sums[i / PANELS / 2] + i % PANELS * 4;
+    const VECTOR(SUM) eight = i / PANELS % 2 == 0 ? (VECTOR(SUM))(four[0].xy, four[1].xy, four[2].xy, four[3].xy)
+                                                  : (VECTOR(SUM))(four[0].zw, four[1].zw, four[2].zw, four[3].zw);
 #if SPLIT == 1
     finish_row(ARGUMENTS, corner.z, first_row + i / PANELS * 8, first_column + i % PANELS * 32 + lane % 4 * 8, eight);
 #else
@@ -153,10 +156,10 @@ KERNEL product_nvidia(PARAMETERS) {
 #if SPLIT > 1
   barrier(CLK_LOCAL_MEM_FENCE);
   for (uint i = part; i < ROW_GROUPS * PANELS; i += SPLIT) {
-    float8 total = 0;
+    VECTOR(SUM) total = 0;
 #pragma unroll
     for (int other = 0; other < SPLIT; ++other)
-      total += (float8)(shared.parts[i][0][other][own], shared.parts[i][1][other][own]);
+      total += (VECTOR(SUM))(shared.parts[i][0][other][own], shared.parts[i][1][other][own]);
     finish_row(ARGUMENTS, corner.z, first_row + i / PANELS * 8, first_column + i % PANELS * 32 + lane % 4 * 8, total);
   }
 #endif

@@ -32,7 +32,7 @@ Lanes each_lane(Expression& code, const ir::Node& node, const Run& run, std::siz
                 FunctionRef<std::string(const Lanes&)> formula) {
   std::vector<Lanes> operands;
   for (const ir::ValueId input : std::span(node.inputs).first(count))
-    operands.push_back(code.read_broadcast(input, node.outputs[0], run));
+    operands.push_back(code.read_broadcast(input, code.lowering.sizes(node.outputs[0]), run));
   Lanes results;
   for (int lane = 0; lane < run.width; ++lane) {
     Lanes elements;
@@ -183,6 +183,7 @@ std::string_view real_formula(BinaryFunction function) {
     case prelu: return "$a < 0 ? $a * $b : $a";
     case atan2: return "atan2($a, $b)";
     // The floor of a quotient that is a little off could be off by one.
+    case floor_divide: return "floor(divide_exactly($a, $b))";
     default: return "";
   }
 }
@@ -242,13 +243,23 @@ std::string quantized_sum(Expression& code, const ops::Binary& op, const Lanes& 
 
 bool has_integer_formula(BinaryFunction function) { return function <= BinaryFunction::multiply; }
 
+/// For operands too wide for a table. Empty unless fp32 gives the reference's very result.
+std::string_view exact_formula(BinaryFunction function) {
+  if (function == BinaryFunction::divide) return "divide_exactly($a, $b)";
+  return is_extreme(function) || function == BinaryFunction::prelu ? real_formula(function) : "";
+}
+
 Lanes binary(Expression& code, const ir::Node& node, const Run& run) {
   const auto& op = *node.op.as<ops::Binary>();
   const TensorType& a = code.graph.type(node.inputs[0]);
   const TensorType& b = code.graph.type(node.inputs[1]);
   const TensorType& type = code.graph.type(node.outputs[0]);
-  if (type.quantization && !has_integer_formula(op.function)) return tabulated(code, node, run);
+  const bool goes_by_reals = type.quantization && !has_integer_formula(op.function);
+  if (goes_by_reals && is_byte(a.dtype) && is_byte(b.dtype)) return tabulated(code, node, run);
   return each_lane(code, node, run, 2, [&](const Lanes& x) {
+    if (goes_by_reals)
+      return code.from_real(fill(exact_formula(op.function), code.real(x[0], a), code.real(x[1], b)), type,
+                            op.bounds);
     if (type.quantization && op.function == BinaryFunction::multiply) {
       const float multiplier = ops::requantize_multiplier(
           static_cast<double>(a.quantization.scale()) * b.quantization.scale(), type.quantization.scale());
@@ -274,8 +285,9 @@ std::string refuse_binary(const ir::Graph& graph, const ir::Node& node) {
   const BinaryFunction function = node.op.as<ops::Binary>()->function;
   const TensorType& type = graph.type(node.outputs[0]);
   const bool has_formula =
-      type.quantization ? has_integer_formula(function) || (is_byte(graph.type(node.inputs[0]).dtype) &&
-                                                            is_byte(graph.type(node.inputs[1]).dtype))
+      type.quantization
+          ? has_integer_formula(function) || !exact_formula(function).empty() ||
+                (is_byte(graph.type(node.inputs[0]).dtype) && is_byte(graph.type(node.inputs[1]).dtype))
       : is_float(type.dtype)
           ? !real_formula(function).empty()
           : is_division(function) || is_extreme(function) || !wrapping_formula(function).empty();

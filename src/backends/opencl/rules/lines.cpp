@@ -1,7 +1,8 @@
 // Operators that work along lines of elements: reductions, softmax and normalisation.
+#include "backends/opencl/rules/lines.h"
+
 #include <bit>
 
-#include "backends/opencl/accessors.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"
 #include "ops/requantize.h"
@@ -27,7 +28,7 @@ std::vector<Tile> line_tiles(const Device& device, std::int64_t lines, std::int6
   for (const std::int64_t split : {best, best * 2, best / 2, best * 4, best / 4, std::int64_t{1}}) {
     for (const std::int64_t size :
          {std::min<std::int64_t>(std::max<std::int64_t>(are_dense ? split : 8 * split, 64), most), most,
-          std::min<std::int64_t>(32, most)}) {
+          std::min<std::int64_t>(32, most), std::min<std::int64_t>(16, most)}) {
       if (split < 1 || split > size) continue;
       const Tile tile{.group_x = static_cast<std::int32_t>(size / split),
                       .split = static_cast<std::int32_t>(split)};
@@ -38,12 +39,13 @@ std::vector<Tile> line_tiles(const Device& device, std::int64_t lines, std::int6
 }
 
 /// The lines run along the first operand's axes from `first` up to `end`.
-Step line_step(Lowering& lowering, const ir::Node& node, int first, int end, std::string_view name,
-               const std::function<void(KernelWriter&)>& define) {
+Step line_step(Lowering& lowering, const ir::Node& node, int first, int end,
+               std::vector<std::string_view> templates, const std::function<void(KernelWriter&)>& define) {
   const Sizes sizes = lowering.sizes(node.inputs[0]);
   const Size extent = sizes.product(first, end);
   const Size inner = sizes.product(end);
   const Size lines = sizes.product(0, first) * inner;
+  templates.insert(templates.begin(), "lines");
   return {
       line_tiles(lowering.device, lines.value, extent.value, inner.value == 1),
       [=, &lowering, &node](const Tile& tile) {
@@ -54,8 +56,7 @@ Step line_step(Lowering& lowering, const ir::Node& node, int first, int end, std
         kernel.reader("x", node.inputs[0]);
         kernel.writer("y", node.outputs[0]);
         define(kernel);
-        return std::move(kernel).finish({"lines", name}, tile.group_size(),
-                                        divide_up(lines.value, tile.group_x));
+        return std::move(kernel).finish(templates, tile.group_size(), divide_up(lines.value, tile.group_x));
       }};
 }
 
@@ -79,7 +80,7 @@ Step lower_reduce(Lowering& lowering, const ir::Node& node) {
   while (first < end && kept[first] == x.shape[first]) ++first;
   while (end > first && kept[end - 1] == x.shape[end - 1]) --end;
   const Size extent = lowering.sizes(node.inputs[0]).product(first, end);
-  return line_step(lowering, node, first, end, "reduce", [=, &lowering, &node, &x](KernelWriter& kernel) {
+  return line_step(lowering, node, first, end, {"reduce"}, [=, &lowering, &node, &x](KernelWriter& kernel) {
     const bool reals = is_float(x.dtype);
     kernel.define("SUM", reals ? "float" : "long");
     kernel.define("STORED", reals ? "float" : memory_type(x.dtype));
@@ -106,7 +107,7 @@ Step lower_arg_extreme(Lowering& lowering, const ir::Node& node) {
   const auto& op = *node.op.as<ops::ArgExtreme>();
   const TensorType& x = lowering.type(node.inputs[0]);
   const int axis = resolve_axis(op.axis, x.shape.rank());
-  return line_step(lowering, node, axis, axis + 1, "arg_extreme", [&op, &x](KernelWriter& kernel) {
+  return line_step(lowering, node, axis, axis + 1, {"arg_extreme"}, [&op, &x](KernelWriter& kernel) {
     kernel.define("OPERAND", scalar_type(x.dtype));
     kernel.define("BEATS", op.greatest ? ">" : "<");
     kernel.define_flags({{"LAST_OF_TIES", op.last_of_ties}});
@@ -123,33 +124,22 @@ Step lower_softmax(Lowering& lowering, const ir::Node& node) {
   const auto& op = *node.op.as<ops::Softmax>();
   const TensorType& x = lowering.type(node.inputs[0]);
   const int axis = resolve_axis(op.axis, x.shape.rank());
-  return line_step(
-      lowering, node, axis, axis + 1, "softmax", [&lowering, &node, &op, &x](KernelWriter& kernel) {
-        kernel.define("BETA", literal(op.beta));
-        kernel.define_flags({{"LOGARITHM", op.logarithm}});
-        if (!x.quantization) return;
-        const double scale = static_cast<double>(op.beta) * x.quantization.scale();
-        const TensorType type{DType::i32, {std::int64_t{1} << bits_of(x.dtype)}};
-        const auto tabulate = [&] {
-          Ints weights(type.shape[0]);
-          for (std::int64_t distance = 0; distance < type.shape[0]; ++distance)
-            weights[distance] = ops::softmax_weight(distance, scale);
-          return make_tensor(type, weights);
-        };
-        kernel.reader("weights", {lowering.shared({}, text("softmax weights for {}", scale), type, tabulate),
-                                  type.dtype});
-        int exponent = 0;
-        const float fraction = std::frexp(lowering.type(node.outputs[0]).quantization.scale(), &exponent);
-        constexpr int digits = std::numeric_limits<float>::digits;
-        kernel.define_sizes({{"SCALE_DIGITS", static_cast<std::int64_t>(std::ldexp(fraction, digits))},
-                             {"SCALE_EXPONENT", exponent - digits}});
-      });
+  if (x.quantization)
+    return line_step(lowering, node, axis, axis + 1, {"softmax_multiplier", "quantized_softmax"},
+                     [&lowering, &node, &op, &x](KernelWriter& kernel) {
+                       define_quantized_softmax(kernel, lowering, ops::Encoding::of(x), op.beta,
+                                                ops::Encoding::of(lowering.type(node.outputs[0])));
+                     });
+  return line_step(lowering, node, axis, axis + 1, {"softmax"}, [&op](KernelWriter& kernel) {
+    kernel.define("BETA", literal(op.beta));
+    kernel.define_flags({{"LOGARITHM", op.logarithm}});
+  });
 }
 
 Step lower_normalize(Lowering& lowering, const ir::Node& node) {
   const auto& op = *node.op.as<ops::Normalize>();
   const int rank = lowering.type(node.inputs[0]).shape.rank();
-  return line_step(lowering, node, rank - static_cast<int>(op.axes), rank, "normalize",
+  return line_step(lowering, node, rank - static_cast<int>(op.axes), rank, {"normalize"},
                    [&node, &op](KernelWriter& kernel) {
                      kernel.define("EPSILON", literal(op.epsilon));
                      kernel.define_flags({{"CENTRE", op.centre},
@@ -163,6 +153,25 @@ Step lower_normalize(Lowering& lowering, const ir::Node& node) {
 std::int64_t in_three_passes(const ir::Graph&, const ir::Node&) { return 3; }
 
 }  // namespace
+
+void define_quantized_softmax(KernelWriter& kernel, Lowering& lowering, const ops::Encoding& x, float beta,
+                              const ops::Encoding& result) {
+  const double scale = static_cast<double>(beta) * x.quantization.scale();
+  const TensorType type{DType::i32, {std::int64_t{1} << bits_of(x.dtype)}};
+  const auto tabulate = [&] {
+    Ints weights(type.shape[0]);
+    for (std::int64_t distance = 0; distance < type.shape[0]; ++distance)
+      weights[distance] = ops::softmax_weight(distance, scale);
+    return make_tensor(type, weights);
+  };
+  kernel.reader("weights",
+                {lowering.shared({}, text("softmax weights for {}", scale), type, tabulate), type.dtype});
+  int exponent = 0;
+  const float fraction = std::frexp(result.quantization.scale(), &exponent);
+  constexpr int digits = std::numeric_limits<float>::digits;
+  kernel.define_sizes({{"SCALE_DIGITS", static_cast<std::int64_t>(std::ldexp(fraction, digits))},
+                       {"SCALE_EXPONENT", exponent - digits}});
+}
 
 std::span<const Rule> line_rules() {
   static constexpr std::array rules{

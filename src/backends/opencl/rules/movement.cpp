@@ -116,19 +116,6 @@ Lanes pad(Expression& code, const ir::Node& node, const Run& run) {
   return result;
 }
 
-/// An element of the node's indices, counted from the front. One that is out of range fails the run, and
-/// gives 0.
-std::string checked_index(Expression& code, const ir::Node& node, const std::string& position, Size extent) {
-  const std::string given = code.read(node.inputs[1], {code.let_index(position)}).front();
-  const std::string limit = code.number(extent);
-  const std::string index =
-      code.let("ulong", text("{} < 0 ? (long){} + {} : {}", given, given, limit, given));
-  code.line(text(
-      "if ({} >= {}) {}", index, limit,
-      code.kernel.report(text("{}: an index is out of range for {} elements", node.label(), extent.value))));
-  return code.let_index(text("{} < {} ? {} : 0", index, limit, index));
-}
-
 Lanes gather(Expression& code, const ir::Node& node, const Run& run) {
   const auto& op = *node.op.as<ops::Gather>();
   const Sizes x = code.lowering.sizes(node.inputs[0]);
@@ -142,7 +129,7 @@ Lanes gather(Expression& code, const ir::Node& node, const Run& run) {
   const std::string batch =
       batch_axes == 0 ? "0" : text("{} / {}", outer, code.number(x.product(batch_axes, axis)));
   const std::string index =
-      checked_index(code, node, text("{} * {} + {} % {}", batch, count, row, count), x[axis]);
+      code.checked_index(node, text("{} * {} + {} % {}", batch, count, row, count), x[axis]);
   const std::string source =
       text("({} * {} + {}) * {} + {} % {}", outer, code.number(x[axis]), index, inner, run.index, inner);
   return code.read(node.inputs[0], {code.let_index(source), run.width});
@@ -156,7 +143,7 @@ Lanes gather_elements(Expression& code, const ir::Node& node, const Run& run) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::string at =
         axis == resolve_axis(node.op.as<ops::GatherElements>()->axis, x.rank())
-            ? checked_index(code, node, run.index, x[axis])
+            ? code.checked_index(node, run.index, x[axis])
             : text("{} / {} % {}", run.index, code.number(to.product(axis + 1)), code.number(to[axis]));
     terms.push_back(text("{} * {}", at, code.number(x.product(axis + 1))));
   }
@@ -175,8 +162,7 @@ Lanes gather_nd(Expression& code, const ir::Node& node, const Run& run) {
               text("{} / {} * {}", entry, code.number(indices.product(batch_axes, indices.rank() - 1)),
                    code.number(x.product(batch_axes)))};
   for (int i = 0; i < depth; ++i) {
-    const std::string at =
-        checked_index(code, node, text("{} * {} + {}", entry, depth, i), x[batch_axes + i]);
+    const std::string at = code.checked_index(node, text("{} * {} + {}", entry, depth, i), x[batch_axes + i]);
     terms.push_back(text("{} * {}", at, code.number(x.product(batch_axes + i + 1))));
   }
   return code.read(node.inputs[0], {code.let_index(join(terms, " + ")), run.width});

@@ -30,7 +30,8 @@ std::int64_t local_bytes(const Tile& tile, const ProductShape& shape) {
                                     : 2 * turn_depth(tile) * tile.unroll * edges;
   const std::int64_t sums = shape.sum_bytes * tile.rows * (tile.core == Core::local ? 4 : tile.columns) *
                             tile.group_x * tile.group_y * tile.split;
-  return std::max(operands, tile.split > 1 ? sums : 0);
+  const std::int64_t moments = 8 * std::max<std::int64_t>(tile.group_y * tile.rows, tile.group_size());
+  return std::max(operands, tile.split > 1 ? sums : 0) + (shape.measures_rows ? moments : 0);
 }
 
 /// Whether the kernel can share its work out that way, and has enough of it.
@@ -44,7 +45,7 @@ bool suits(const Tile& tile, const ProductShape& shape) {
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
-/// What a tile asks of 32 work-items. The numbers in these functions were fitted to times from an H100.
+/// What a tile asks of a warp. The numbers in these functions were fitted to times from an H100.
 struct Demands {
   /// For one step of the depth.
   double instructions;
@@ -56,7 +57,7 @@ struct Demands {
   double registers;
 };
 
-Demands demands_of(const Tile& tile, const ProductShape& shape) {
+Demands demands_of(const Tile& tile, const ProductShape& shape, double warp) {
   const double results = tile.rows * tile.columns;
   const double edges = tile.rows + tile.columns;
   const double computing = real(shape.operand_cost);
@@ -80,29 +81,36 @@ Demands demands_of(const Tile& tile, const ProductShape& shape) {
             3 * edges + 5.7 * (row_fetches + fetches) + row_fetches * computing, 130 + 8 * computing, results,
             results + 58 + 6 * fetches * tile.unroll / tile.split + computing};
   }
-  const double across = std::min(tile.group_x, 32);
-  const double parts = std::max(32.0 / (tile.group_x * tile.group_y), 1.0);
-  return {4 * results + tile.rows * gather + 1.5 * tile.columns + 100,
-          tile.rows * (std::max(32 / across / parts, 7.7) * (shape.is_gathered_singly ? 3 : 1) + computing) +
-              tile.columns * std::max(parts * std::max(across / 8, 1.0), 4.0),
-          670, results, results + 1.3 * tile.unroll * edges + 2 * tile.rows + 20 + computing};
+  const double across = std::min<double>(tile.group_x, warp);
+  const double parts = std::max(warp / (tile.group_x * tile.group_y), 1.0);
+  return {
+      4 * results + tile.rows * gather + 1.5 * tile.columns + 100,
+      tile.rows * (std::max(warp / across / parts, 7.7) * (shape.is_gathered_singly ? 3 : 1) + computing) +
+          tile.columns * std::max(parts * std::max(across / 8, 1.0), 4.0),
+      670, results, results + 1.3 * tile.unroll * edges + 2 * tile.rows + 20 + computing};
 }
 
 /// In cycles of one compute unit: a soft maximum of the times that it is busy, fetching, and waiting.
 double estimate(const Device& device, const Tile& tile, const ProductShape& shape) {
-  const auto [instructions, cache_cycles, waiting_cycles, results, registers] = demands_of(tile, shape);
+  const auto [instructions, cache_cycles, waiting_cycles, results, registers] =
+      demands_of(tile, shape, real(device.warp_size));
   const std::int64_t group_rows = std::int64_t{tile.rows} * tile.group_y;
   const std::int64_t group_columns = std::int64_t{tile.columns} * tile.group_x;
   const std::int64_t groups =
       shape.batch * divide_up(shape.rows, group_rows) * divide_up(shape.columns, group_columns);
   const double turns = real(divide_up(shape.depth, turn_depth(tile)));
   const double steps = turns * real(turn_depth(tile)) / real(step_depth(tile) * tile.split);
-  const double warps = real(divide_up<std::int64_t>(tile.group_size(), 32));
+  const double warps = real(divide_up(tile.group_size(), device.warp_size));
   const double locating = shape.has_window ? tile.rows * (tile.core == Core::direct ? 6 : 0.75) : 0;
-  const double issued = steps * instructions + 130 + results * (tile.split > 1 ? 11.6 : 10) + locating;
+  const double measured = shape.measures_rows ? real(group_rows * shape.depth) /
+                                                    real(std::min(tile.group_size(), 16 * group_rows))
+                                              : 0;
+  const double issued =
+      steps * instructions + 130 + results * (tile.split > 1 ? 11.6 : 10) + locating + 4 * measured;
 
   const double per_unit = real(divide_up(groups, device.compute_units));
-  const double by_local = 200e3 / real(std::max<std::int64_t>(local_bytes(tile, shape), 1));
+  const double by_local =
+      real(device.unit_local_bytes) / real(std::max<std::int64_t>(local_bytes(tile, shape), 1));
   const double resident =
       std::clamp(std::floor(std::min({2048 / registers / warps, 64 / warps, by_local, 32.0})), 1.0, per_unit);
   const double busy = per_unit * warps * std::max(issued / 4, steps * cache_cycles + 1.5 * results);
@@ -111,8 +119,8 @@ double estimate(const Device& device, const Tile& tile, const ProductShape& shap
   const double waiting = std::ceil(per_unit / resident) * (turns * waiting_cycles + 1.8 * issued + 390 +
                                                            (tile.split > 1 ? 30 * tile.split : 0));
   double cycles = std::cbrt(std::pow(busy, 3) + std::pow(fetching, 3) + std::pow(waiting, 3));
-  if (registers > (device.has_tensor_cores ? 250 : 100)) cycles *= 3;
-  if (local_bytes(tile, shape) > 0 && !device.has_fast_local_memory) cycles *= 8;
+  if (registers * real(tile.group_size()) > 65536 || registers > real(device.most_registers)) cycles *= 3;
+  if ((is_staged(tile) || tile.split > 1) && !device.has_fast_local_memory) cycles *= 8;
   return cycles;
 }
 
@@ -133,7 +141,7 @@ std::vector<Tile> every_tile(const ProductShape& shape) {
   };
   if (shape.on_tensor_cores) {
     add(Core::nvidia, {{16, 32}, {32, 32}, {64, 32}, {16, 64}, {32, 64}, {64, 64}},
-        {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}}, {1, 2, 4, 8}, {1, 2, 3, 4});
+        {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}}, {1, 2, 4, 8, 16}, {1, 2, 3, 4});
   } else {
     add(Core::direct, {{1, 4}, {2, 4}, {4, 4}, {8, 4}, {4, 8}},
         {{1, 32},
@@ -171,8 +179,9 @@ std::vector<Tile> product_tiles(const Device& device, const ProductShape& exact)
   std::vector<std::pair<double, Tile>> ranked;
   for (const Tile& tile : every_tile(shape)) {
     // Some drivers take no more than 256, whatever the device says.
-    const bool fits = tile.group_size() >= std::min<std::int64_t>(32, device.most_group_size) &&
-                      tile.group_size() <= std::min<std::int64_t>(device.most_group_size, 256) &&
+    const std::int64_t most_items = tile.core == Core::nvidia && tile.split == 16 ? 512 : 256;
+    const bool fits = tile.group_size() >= std::min(device.warp_size, device.most_group_size) &&
+                      tile.group_size() <= std::min(device.most_group_size, most_items) &&
                       local_bytes(tile, shape) <= device.local_bytes;
     if (fits && suits(tile, shape)) ranked.emplace_back(estimate(device, tile, shape), tile);
   }

@@ -17,6 +17,8 @@ struct ProductShape {
   std::int64_t sum_bytes;
   /// Of each element of the left operand, if it is computed as it is read.
   std::int64_t operand_cost;
+  /// Each work-group first measures its rows, for a norm.
+  bool measures_rows;
 };
 
 /// Those that the device can run, the most promising first.

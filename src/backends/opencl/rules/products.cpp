@@ -1,8 +1,12 @@
 // Convolutions and matmuls, all as one matrix product whose left operand is gathered as it is read.
+#include "backends/opencl/rules/blocks.h"
+#include "backends/opencl/rules/byte_dots.h"
 #include "backends/opencl/rules/depthwise.h"
 #include "backends/opencl/rules/product_tiles.h"
+#include "backends/opencl/views.h"
 #include "ops/conv_transpose.h"
 #include "ops/matmul.h"
+#include "ops/normalize.h"
 
 namespace ulna::opencl {
 namespace {
@@ -21,96 +25,158 @@ struct Product {
   Size y_batch;
   Size channel_batch;
   std::optional<Geometry> window;
-  /// Absent if the node's second operand is read as it is: [batch, depth, columns].
+  /// With neither of these, the node's second operand is read as it is: [batch, depth, columns].
   std::optional<WeightView> weights;
+  std::optional<BlockTables> blocks = {};
 };
 
-/// The buffer of halves that a value is, but for its shape; or none.
-ir::ValueId stored_halves(const Lowering& lowering, ir::ValueId value) {
-  while (!lowering.storage[value].is_stored) {
-    const ir::Node& node = lowering.graph.nodes()[lowering.graph.value(value).producer];
-    if (node.op.name() != "Reshape") return ir::none;
-    value = node.inputs[0];
-  }
-  return lowering.storage[value].is_narrow ? value : ir::none;
-}
+/// Writes a product's kernel for any tile.
+class ProductWriter {
+ public:
+  ProductWriter(Lowering& lowering, const ir::Node& node, Product product, const ops::Bounds& bounds)
+      : lowering_(lowering),
+        node_(node),
+        product_(std::move(product)),
+        sums_(lowering, node, product_.depth.value, bounds),
+        bytes_(product_.weights ? ByteProduct::of(lowering, node, *product_.weights, sums_) : std::nullopt),
+        norm_(lowering.norms.contains(&node) ? lowering.norms.at(&node) : nullptr),
+        on_tensor_cores_(bytes_ ? bytes_->is_on_tensor_cores()
+                                : sums_.are_narrow() && product_.weights && lowering.device.has_tensor_cores),
+        width_(on_tensor_cores_ ? 8 : 4),
+        x_width_(bytes_ ? 4 : width_),
+        stored_x_(find_stored_x()) {}
 
-void define_operands(KernelWriter& kernel, Lowering& lowering, const ir::Node& node, const Product& product,
-                     const Sums& sums, int width) {
-  const bool in_vectors = product.channels.value % width == 0;
-  const bool on_tensor_cores = width == 8;
-  kernel.define_flags({{"X_IN_VECTORS", in_vectors}, {"PACKED_FOR_TENSOR_CORES", on_tensor_cores}});
-  kernel.reader("x", node.inputs[0], {in_vectors ? width : 1});
-  if (on_tensor_cores) {
-    kernel.define("W_HALVES", kernel.pointer(pack_for_tensor_cores(lowering, *product.weights), "half"));
-    const ir::ValueId halves = in_vectors ? stored_halves(lowering, node.inputs[0]) : ir::none;
-    if (halves != ir::none) return kernel.define("X_HALVES", kernel.pointer(Place{halves}, "half"));
-    return kernel.define("CHECK_HALVES(x)",
-                         check_halves(kernel, lanes_of("x", width), node.label() + ": an input"));
+  ProductShape shape() const {
+    // The cores count the depth in words, or on tensor cores in halves.
+    const std::int64_t per_operand = !bytes_ ? 1 : on_tensor_cores_ ? 2 : 4;
+    const std::int64_t cost =
+        stored_x_ ? 0 : lowering_.storage[x()].cost + (norm_ != nullptr || bytes_ ? 2 : 0);
+    return {product_.batch.value,
+            product_.rows.value,
+            product_.columns.value,
+            divide_up(product_.depth.value, per_operand),
+            product_.window.has_value(),
+            !is_in_vectors(),
+            on_tensor_cores_,
+            sums_.sum_bytes(),
+            cost,
+            norm_ != nullptr};
   }
-  Size stride = product.columns;
-  if (product.weights) {
-    stride = packed_stride(product.weights->group_outputs());
-    kernel.reader("w", pack_weights(lowering, *product.weights, sums.weight_dtype()), {width});
-  } else {
-    kernel.reader("w", node.inputs[1], Access::rows(width, stride));
-  }
-  kernel.define_sizes({{"W_STRIDE", stride}, {"W_BATCH", stride * product.depth}});
-}
 
-Step product_step(Lowering& lowering, const ir::Node& node, const Product& product,
-                  const ops::Bounds& bounds) {
-  const Sums sums(lowering, node, product.depth.value, bounds);
-  const bool on_tensor_cores = sums.are_narrow() && product.weights && lowering.device.has_tensor_cores;
-  const int width = on_tensor_cores ? 8 : 4;
-  const auto generate = [&lowering, &node, product, sums, width](const Tile& tile) {
-    KernelWriter kernel(lowering, node);
-    // A sum of halves could overflow unseen if its operand is not known to fit one.
-    const bool half_arithmetic = tile.core == Tile::Core::direct && sums.are_narrow() &&
-                                 lowering.device.has_half_arithmetic &&
-                                 stored_halves(lowering, node.inputs[0]) != ir::none;
-    if (half_arithmetic) kernel.enable("cl_khr_fp16");
-    kernel.define_flags({{"HAS_WINDOW", product.window.has_value()},
-                         {"TRANSPOSED", product.window && product.window->is_transposed},
-                         {"HALF_ARITHMETIC", half_arithmetic}});
-    kernel.define_sizes({{"BATCH", product.batch},
-                         {"ROWS", product.rows},
-                         {"COLUMNS", product.columns},
-                         {"DEPTH", product.depth},
-                         {"CHANNELS", product.channels},
-                         {"X_STRIDE", product.x_stride},
-                         {"X_BATCH", product.x_batch},
-                         {"Y_STRIDE", product.y_stride},
-                         {"Y_BATCH", product.y_batch},
-                         {"CHANNEL_BATCH", product.channel_batch}});
+  Launch operator()(const Tile& tile) const {
+    KernelWriter kernel(lowering_, node_);
+    kernel.define_sizes({{"BATCH", product_.batch},
+                         {"ROWS", product_.rows},
+                         {"COLUMNS", product_.columns},
+                         {"DEPTH", product_.depth},
+                         {"CHANNELS", product_.channels},
+                         {"X_STRIDE", stored_x_ ? stored_x_->pitch : product_.x_stride},
+                         {"X_BATCH", product_.x_batch},
+                         {"Y_STRIDE", product_.y_stride},
+                         {"Y_BATCH", product_.y_batch},
+                         {"CHANNEL_BATCH", product_.channel_batch}});
     kernel.define_sizes({{"TILE_ROWS", tile.rows},
                          {"TILE_COLUMNS", tile.columns},
                          {"GROUP_X", tile.group_x},
                          {"GROUP_Y", tile.group_y},
                          {"SPLIT", tile.split},
                          {"UNROLL", tile.unroll}});
-    if (product.window) product.window->define(kernel);
-    sums.define(kernel, Access::rows(width, product.columns));
-    define_operands(kernel, lowering, node, product, sums, width);
-    if (half_arithmetic)
-      kernel.define("CHECK_SUMS(x)",
-                    text("if (!all(isfinite(x))) {}",
-                         kernel.report(node.label() + ": a sum is too large for fp16; use fp32")));
+    kernel.define_flags({{"HAS_WINDOW", product_.window.has_value()},
+                         {"TRANSPOSED", product_.window && product_.window->is_transposed}});
+    if (product_.window) product_.window->define(kernel);
+    const Access results = Access::rows(width_, product_.columns);
+    sums_.define(kernel, results);
+    define_arithmetic(kernel, tile);
+    define_rows(kernel);
+    define_weights(kernel, results);
 
     constexpr std::array<std::string_view, 3> cores{"product_direct", "product_local", "product_nvidia"};
-    const std::string_view core = cores[static_cast<int>(tile.core)];
-    const std::int64_t groups = product.batch.value *
-                                divide_up<std::int64_t>(product.rows.value, tile.rows * tile.group_y) *
-                                divide_up<std::int64_t>(product.columns.value, tile.columns * tile.group_x);
-    return product.window
-               ? std::move(kernel).finish({"window", "sums", "product", core}, tile.group_size(), groups)
-               : std::move(kernel).finish({"sums", "product", core}, tile.group_size(), groups);
-  };
-  return {product_tiles(lowering.device,
-                        {product.batch.value, product.rows.value, product.columns.value, product.depth.value,
-                         product.window.has_value(), product.channels.value % width != 0, on_tensor_cores,
-                         sums.sum_bytes(), lowering.storage[node.inputs[0]].cost}),
-          generate};
+    std::vector<std::string_view> templates{"sums",
+                                            "product",
+                                            norm_ != nullptr ? "normalized_x" : "plain_x",
+                                            bytes_ ? "byte_rows" : "rows",
+                                            on_tensor_cores_ ? "nvidia" : "weights",
+                                            cores[static_cast<int>(tile.core)]};
+    if (product_.window) templates.insert(templates.begin(), "window");
+    const std::int64_t groups = product_.batch.value *
+                                divide_up<std::int64_t>(product_.rows.value, tile.rows * tile.group_y) *
+                                divide_up<std::int64_t>(product_.columns.value, tile.columns * tile.group_x);
+    return std::move(kernel).finish(templates, tile.group_size(), groups);
+  }
+
+ private:
+  ir::ValueId x() const { return (norm_ != nullptr ? *norm_ : node_).inputs[0]; }
+  bool is_in_vectors() const { return product_.channels.value % x_width_ == 0; }
+
+  /// Where x lies, if the kernel can take 16 bytes of it at a time just as they are.
+  std::optional<StoredRows> find_stored_x() const {
+    const std::int64_t run = bytes_ ? 16 : 8;
+    if (!(bytes_ || on_tensor_cores_) || norm_ != nullptr || product_.channels.value % run != 0)
+      return std::nullopt;
+    const std::optional<StoredRows> rows = stored_rows(lowering_, x(), run);
+    return rows && (bytes_ || lowering_.storage[rows->buffer].is_narrow) ? rows : std::nullopt;
+  }
+
+  void define_arithmetic(KernelWriter& kernel, const Tile& tile) const {
+    const bool half_arithmetic =
+        tile.core == Tile::Core::direct && sums_.are_narrow() && lowering_.device.has_half_arithmetic &&
+        (norm_ != nullptr || lowering_.storage[view_under(lowering_, x()).base].is_narrow);
+    kernel.define_flags({{"HALF_ARITHMETIC", half_arithmetic}});
+    if (!half_arithmetic) return;
+    kernel.enable("cl_khr_fp16");
+    kernel.define("CHECK_SUMS(x)", text("if (!all(isfinite(x))) {}", kernel.report_overflow(node_)));
+  }
+
+  void define_rows(KernelWriter& kernel) const {
+    if (stored_x_) {
+      for (const ir::Node* view : view_under(lowering_, x()).nodes) kernel.credit(*view);
+      const std::string buffer = kernel.pointer(Place{stored_x_->buffer}, bytes_ ? "uchar" : "half");
+      kernel.define("X_STORED", text("({} + {})", buffer, kernel.number(stored_x_->start)));
+    }
+    kernel.define_sizes({{"X_WIDTH", x_width_}});
+    kernel.define_flags({{"X_IN_VECTORS", is_in_vectors()}});
+    kernel.reader("x", stored_x_ ? ir::none : x(), {is_in_vectors() ? x_width_ : 1});
+    if (on_tensor_cores_ && !bytes_ && !stored_x_)
+      kernel.define("CHECK_HALVES(x)", check_halves(kernel, lanes_of("x", width_), node_));
+    if (norm_ == nullptr) return;
+    kernel.credit(*norm_);
+    kernel.converter("after_norm", norm_->outputs[0], node_.inputs[0], x_width_);
+    const auto& op = *norm_->op.as<ops::Normalize>();
+    kernel.define("EPSILON", literal(op.epsilon));
+    kernel.define_flags({{"CENTRE", op.centre}, {"HAS_NORM_SCALE", operand(*norm_, 1) != ir::none}});
+    kernel.reader("norm_scale", operand(*norm_, 1), {x_width_});
+    kernel.reader("norm_bias", operand(*norm_, 2), {x_width_});
+  }
+
+  void define_weights(KernelWriter& kernel, Access results) const {
+    const bool is_packed = product_.weights || product_.blocks;
+    kernel.define_sizes({{"W_STRIDE", is_packed ? packed_stride(product_.columns.value) : product_.columns}});
+    if (bytes_) return bytes_->define(kernel, lowering_, results, product_.window.has_value());
+    if (product_.blocks) return product_.blocks->define(kernel);
+    if (!product_.weights) return kernel.reader("w", node_.inputs[1], results);
+    if (!on_tensor_cores_)
+      return kernel.reader("w", pack_weights(lowering_, *product_.weights, sums_.weight_dtype()), {width_});
+    kernel.define("W_PANELS",
+                  kernel.pointer(pack_for_tensor_cores(lowering_, *product_.weights, DType::f16), "uint4"));
+  }
+
+  Lowering& lowering_;
+  const ir::Node& node_;
+  Product product_;
+  Sums sums_;
+  std::optional<ByteProduct> bytes_;
+  const ir::Node* norm_;
+  bool on_tensor_cores_;
+  /// How many results, and how many elements of x, are taken at a time.
+  int width_;
+  int x_width_;
+  std::optional<StoredRows> stored_x_;
+};
+
+Step product_step(Lowering& lowering, const ir::Node& node, const Product& product,
+                  const ops::Bounds& bounds) {
+  const ProductWriter writer(lowering, node, product, bounds);
+  return {product_tiles(lowering.device, writer.shape()), writer};
 }
 
 Step convolution_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
@@ -126,7 +192,7 @@ Step convolution_step(Lowering& lowering, const ir::Node& node, const Geometry& 
                        .y_stride = weights.outputs,
                        .y_batch = weights.group_outputs(),
                        .channel_batch = weights.group_outputs(),
-                       .window = geometry.is_pointwise() ? std::nullopt : std::optional(geometry),
+                       .window = is_pointwise(geometry.slides) ? std::nullopt : std::optional(geometry),
                        .weights = weights},
                       bounds);
 }
@@ -239,7 +305,36 @@ Step lower_matmul(Lowering& lowering, const ir::Node& node) {
   return product_step(lowering, node, product, op.bounds);
 }
 
+Step lower_block_matmul(Lowering& lowering, const ir::Node& node) {
+  const Sizes a = lowering.sizes(node.inputs[0]);
+  const BlockTables blocks(lowering, node, node.op.as<ops::BlockMatMul>()->format);
+  const Size depth = blocks.format.depth;
+  return product_step(lowering, node,
+                      {.rows = a.product(0, a.rank() - 1),
+                       .columns = blocks.rows,
+                       .depth = depth,
+                       .channels = depth,
+                       .x_stride = depth,
+                       .x_batch = 0,
+                       .y_stride = blocks.rows,
+                       .y_batch = 0,
+                       .channel_batch = 0,
+                       .window = {},
+                       .weights = {},
+                       .blocks = blocks},
+                      {});
+}
+
 }  // namespace
+
+std::optional<std::int64_t> row_length_of(const ir::Graph& graph, const ir::Node& node) {
+  const auto* conv = node.op.as<ops::Conv>();
+  const bool takes_rows =
+      conv != nullptr
+          ? conv->groups == 1 && is_pointwise(slides_of(graph, node, *conv))
+          : node.op.is<ops::BlockMatMul>() || (node.op.is<ops::MatMul>() && has_packed_weights(graph, node));
+  return takes_rows ? std::optional(graph.type(node.inputs[0]).shape[-1]) : std::nullopt;
+}
 
 bool has_packed_weights(const ir::Graph& graph, const ir::Node& node) {
   const ir::Value& weights = graph.value(node.inputs[1]);
@@ -265,6 +360,10 @@ std::span<const Rule> product_rules() {
       Rule{.op = ops::MatMul::name,
            .refuse = refuse_matmul,
            .lower = lower_matmul,
+           .rereads = matmul_rereads,
+           .packs_weights = true},
+      Rule{.op = ops::BlockMatMul::name,
+           .lower = lower_block_matmul,
            .rereads = matmul_rereads,
            .packs_weights = true},
   };

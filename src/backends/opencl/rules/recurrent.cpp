@@ -33,34 +33,87 @@ std::int64_t matrix_reader(KernelWriter& kernel, Lowering& lowering, std::string
   return packed_stride(weights.outputs);
 }
 
-/// Every operand from `first` on must be a constant, unless it is one of the states.
+void vector_reader(KernelWriter& kernel, Lowering& lowering, std::string_view name, const Tensor& vector) {
+  const auto as_reals = [&] { return make_tensor({DType::f32, vector.shape()}, read_real(vector)); };
+  kernel.reader(name, {vector ? lowering.shared({&vector, 1}, "reals", {DType::f32, vector.shape()}, as_reals)
+                              : nullptr,
+                       DType::f32});
+}
+
+void define_activation(KernelWriter& kernel, std::string_view name, const ops::Unary& function) {
+  kernel.define_function("float", text("{}_activation", name), "float x",
+                         text("  return {};\n", apply(function, "x")));
+}
+
+void define_bounds(KernelWriter& kernel, Lowering& lowering, std::string_view name,
+                   const ops::Bounds& bounds) {
+  Expression code(lowering, kernel);
+  code.line("return " + code.bounded("x", bounds));
+  kernel.define_function("float", text("bound_{}", name), "float x", code.body());
+}
+
+void define_recurrence(KernelWriter& kernel, Lowering& lowering, const ops::Recurrence& recurrence) {
+  kernel.define_flags({{"REVERSE", recurrence.reverse}});
+  define_activation(kernel, "gate", recurrence.gate_activation);
+  define_activation(kernel, "candidate", recurrence.activation);
+  define_bounds(kernel, lowering, "gate", recurrence.gate_bounds);
+}
+
+/// Every operand but the first must be a constant, unless it is one of the states.
 std::string unless_constant(const ir::Graph& graph, const ir::Node& node,
                             std::initializer_list<std::size_t> states) {
   for (std::size_t i = 1; i < node.inputs.size(); ++i) {
     if (node.inputs[i] != ir::none && std::ranges::count(states, i) == 0 &&
         !graph.value(node.inputs[i]).constant)
-      return "no kernel for an LSTM whose weights are not constants";
+      return "no kernel for a recurrent layer whose weights are not constants";
   }
   return "";
 }
 
-void define_state(KernelWriter& kernel, const ir::Node& node, std::size_t first_output,
-                  std::size_t first_cell) {
+void define_output(KernelWriter& kernel, const ir::Node& node, std::size_t first_output) {
   kernel.reader("x", node.inputs[0]);
   kernel.reader("first_output", operand(node, first_output));
-  kernel.reader("first_cell", operand(node, first_cell));
   kernel.writer("y", node.outputs[0]);
   kernel.writer("last_output", node.outputs[1]);
+}
+
+void define_state(KernelWriter& kernel, const ir::Node& node, std::size_t first_output,
+                  std::size_t first_cell) {
+  define_output(kernel, node, first_output);
+  kernel.reader("first_cell", operand(node, first_cell));
   kernel.writer("last_cell", node.outputs[2]);
 }
 
-std::string refuse_lstm(const ir::Graph& graph, const ir::Node& node) {
+template <std::size_t... states>
+std::string refuse_layer(const ir::Graph& graph, const ir::Node& node) {
   if (operand(node, at::lengths) != ir::none) return "no kernel for sequences of different lengths";
-  for (const std::size_t state : {at::first_output, at::first_cell}) {
+  for (const std::size_t state : {states...}) {
     if (operand(node, state) != ir::none && graph.type(node.inputs[state]).dtype != DType::f32)
       return "no kernel for a state that is not f32";
   }
-  return unless_constant(graph, node, {at::first_output, at::first_cell});
+  return unless_constant(graph, node, {states...});
+}
+
+Step lower_gru(Lowering& lowering, const ir::Node& node) {
+  const ops::Gru& op = node.op.as<GruRecurrence>()->gru;
+  const Sizes y = lowering.sizes(node.outputs[0]);
+  const std::int64_t units = y[2].value;
+  const Place scratch = lowering.add_scratch(sizeof(float) * y[1].value * 4 * units);
+  return {sequence_tiles(lowering.device, 2 * units), [=, &lowering, &node, &op](const Tile& tile) {
+            KernelWriter kernel(lowering, node);
+            const auto constant = [&](std::size_t index) { return constant_operand(lowering, node, index); };
+            const std::int64_t stride =
+                matrix_reader(kernel, lowering, "recurrent", constant(at::recurrent_weights), DType::f32);
+            kernel.define_sizes(
+                {{"TIME", y[0]}, {"BATCH", y[1]}, {"UNITS", units}, {"RECURRENT_STRIDE", stride}});
+            kernel.define_flags({{"RESET_AFTER", op.reset_after}});
+            vector_reader(kernel, lowering, "bias", constant(at::bias));
+            vector_reader(kernel, lowering, "recurrent_bias", constant(at::recurrent_bias));
+            define_recurrence(kernel, lowering, op.recurrence);
+            kernel.define("SCRATCH", kernel.pointer(scratch, "float", true));
+            define_output(kernel, node, at::first_output);
+            return std::move(kernel).finish({"gru"}, tile.group_x, y[1].value);
+          }};
 }
 
 Step lower_lstm(Lowering& lowering, const ir::Node& node) {
@@ -68,58 +121,39 @@ Step lower_lstm(Lowering& lowering, const ir::Node& node) {
   const Sizes y = lowering.sizes(node.outputs[0]);
   const std::int64_t units = lowering.type(node.outputs[2]).shape[1];
   const Place scratch = lowering.add_scratch(sizeof(float) * y[1].value * (6 * units + y[2].value));
-  return {
-      sequence_tiles(lowering.device, 4 * units), [=, &lowering, &node, &op](const Tile& tile) {
-        KernelWriter kernel(lowering, node);
-        const auto constant = [&](std::size_t index) { return constant_operand(lowering, node, index); };
-        kernel.define_sizes({{"TIME", y[0]},
-                             {"BATCH", y[1]},
-                             {"OUTPUTS", y[2].value},
-                             {"UNITS", units},
-                             {"RECURRENT_STRIDE", matrix_reader(kernel, lowering, "recurrent",
-                                                                constant(at::recurrent_weights), DType::f32)},
-                             {"PROJECTION_STRIDE", matrix_reader(kernel, lowering, "projection",
-                                                                 constant(at::projection), DType::f32)}});
-        kernel.define_flags({{"REVERSE", op.recurrence.reverse},
-                             {"HAS_PEEPHOLES", static_cast<bool>(constant(at::peepholes))},
-                             {"HAS_LAYER_NORM", static_cast<bool>(constant(at::layer_norm))},
-                             {"HAS_PROJECTION", static_cast<bool>(constant(at::projection))},
-                             {"ADMIT_IS_COUPLED", op.coupling == ops::Coupling::input_from_forget},
-                             {"KEEP_IS_COUPLED", op.coupling == ops::Coupling::forget_from_input}});
-        for (const auto& [name, index] : {std::pair("bias", at::bias),
-                                          {"peepholes", at::peepholes},
-                                          {"layer_norm", at::layer_norm},
-                                          {"projection_bias", at::projection_bias}}) {
-          const Tensor vector = constant(index);
-          const auto as_reals = [&] { return make_tensor({DType::f32, vector.shape()}, read_real(vector)); };
-          kernel.reader(
-              name, {vector ? lowering.shared({&vector, 1}, "reals", {DType::f32, vector.shape()}, as_reals)
-                            : nullptr,
-                     DType::f32});
-        }
-        for (const auto& [name, function] : {std::pair("gate", op.recurrence.gate_activation),
-                                             {"candidate", op.recurrence.activation},
-                                             {"output", op.output_activation}})
-          kernel.define_function("float", text("{}_activation", name), "float x",
-                                 text("  return {};\n", apply(function, "x")));
-        for (const auto& [name, bounds] : {std::pair("gate", op.recurrence.gate_bounds),
-                                           {"cell", op.cell_bounds},
-                                           {"projection", op.projection_bounds}}) {
-          Expression code(lowering, kernel);
-          code.line("return " + code.bounded("x", bounds));
-          kernel.define_function("float", text("bound_{}", name), "float x", code.body());
-        }
-        kernel.define("SCRATCH", kernel.pointer(scratch, "float", true));
-        define_state(kernel, node, at::first_output, at::first_cell);
-        return std::move(kernel).finish({"lstm"}, tile.group_x, y[1].value);
-      }};
+  return {sequence_tiles(lowering.device, 4 * units), [=, &lowering, &node, &op](const Tile& tile) {
+            KernelWriter kernel(lowering, node);
+            const auto constant = [&](std::size_t index) { return constant_operand(lowering, node, index); };
+            kernel.define_sizes(
+                {{"TIME", y[0]},
+                 {"BATCH", y[1]},
+                 {"OUTPUTS", y[2].value},
+                 {"UNITS", units},
+                 {"RECURRENT_STRIDE",
+                  matrix_reader(kernel, lowering, "recurrent", constant(at::recurrent_weights), DType::f32)},
+                 {"PROJECTION_STRIDE",
+                  matrix_reader(kernel, lowering, "projection", constant(at::projection), DType::f32)}});
+            kernel.define_flags({{"HAS_PEEPHOLES", static_cast<bool>(constant(at::peepholes))},
+                                 {"HAS_LAYER_NORM", static_cast<bool>(constant(at::layer_norm))},
+                                 {"HAS_PROJECTION", static_cast<bool>(constant(at::projection))},
+                                 {"ADMIT_IS_COUPLED", op.coupling == ops::Coupling::input_from_forget},
+                                 {"KEEP_IS_COUPLED", op.coupling == ops::Coupling::forget_from_input}});
+            for (const auto& [name, index] : {std::pair("bias", at::bias),
+                                              {"peepholes", at::peepholes},
+                                              {"layer_norm", at::layer_norm},
+                                              {"projection_bias", at::projection_bias}})
+              vector_reader(kernel, lowering, name, constant(index));
+            define_recurrence(kernel, lowering, op.recurrence);
+            define_activation(kernel, "output", op.output_activation);
+            define_bounds(kernel, lowering, "cell", op.cell_bounds);
+            define_bounds(kernel, lowering, "projection", op.projection_bounds);
+            kernel.define("SCRATCH", kernel.pointer(scratch, "float", true));
+            define_state(kernel, node, at::first_output, at::first_cell);
+            return std::move(kernel).finish({"lstm"}, tile.group_x, y[1].value);
+          }};
 }
 
 std::string refuse_integer_lstm(const ir::Graph& graph, const ir::Node& node) {
-  for (int gate = 0; gate < IntegerLstm::gates; ++gate) {
-    if (operand(node, IntegerLstm::position(gate, IntegerLstm::norm_weights)) != ir::none)
-      return "no kernel for an integer LSTM's layer norm, which needs doubles";
-  }
   return unless_constant(graph, node, {IntegerLstm::state, IntegerLstm::cell});
 }
 
@@ -144,10 +178,18 @@ void define_gates(KernelWriter& kernel, Lowering& lowering, const ir::Node& node
     return operand(node, index) == ir::none ? 0.0F : lowering.type(node.inputs[index]).quantization.scale();
   };
   for (int gate = 0; gate < IntegerLstm::gates; ++gate) {
+    const std::size_t norm = IntegerLstm::position(gate, IntegerLstm::norm_weights);
+    const bool has_norm = operand(node, norm) != ir::none;
+    constexpr float gate_scale = ops::IntegerLstmUnit::gate_scale;
+    const float sum_scale =
+        has_norm ? static_cast<float>(node.op.as<IntegerLstm>()->sum_scales[gate]) : gate_scale;
+    kernel.define_flags({{text("HAS_NORM_{}", gate), has_norm}});
+    kernel.stored_reader(text("norm_{}", gate), operand(node, norm));
+    define_multiplier(kernel, text("NORM_SCALE_{}", gate),
+                      ops::fixed_point::Multiplier(scale_of(norm) / gate_scale));
     const auto define_scale = [&](std::string_view name, IntegerLstm::GateOperand weights,
                                   IntegerLstm::Operand other) {
-      const float ratio =
-          scale_of(IntegerLstm::position(gate, weights)) * scale_of(other) / ops::IntegerLstmUnit::gate_scale;
+      const float ratio = scale_of(IntegerLstm::position(gate, weights)) * scale_of(other) / sum_scale;
       define_multiplier(kernel, text("{}_SCALE_{}", name, gate), ops::fixed_point::Multiplier(ratio));
     };
     define_scale("INPUT", IntegerLstm::input_weights, IntegerLstm::x);
@@ -171,7 +213,7 @@ Step lower_integer_lstm(Lowering& lowering, const ir::Node& node) {
   const TensorType& cell = lowering.type(node.inputs[IntegerLstm::cell]);
   const std::int64_t units = cell.shape[1];
   const Place scratch =
-      lowering.add_scratch(sizeof(std::int32_t) * x[0].value * (2 * units + state.shape[1]));
+      lowering.add_scratch(sizeof(std::int32_t) * x[0].value * (6 * units + state.shape[1]));
   return {
       sequence_tiles(lowering.device, units), [=, &lowering, &node, &op](const Tile& tile) {
         using ops::IntegerLstmUnit;
@@ -225,10 +267,19 @@ ir::Types LstmRecurrence::infer(ir::Inputs in) const {
           ops::with_shape(in[0], {x[1], x[2] / 4})};
 }
 
+ir::Types GruRecurrence::infer(ir::Inputs in) const {
+  const Shape& x = in[at::x].shape();
+  return {ops::with_shape(in[0], {x[0], x[1], x[2] / 3}), ops::with_shape(in[0], {x[1], x[2] / 3})};
+}
+
 std::span<const Rule> recurrent_rules() {
   static constexpr std::array rules{
-      // `prepare` turns the first into the second.
-      Rule{.op = ops::Lstm::name, .refuse = refuse_lstm, .packs_weights = true},
+      // `prepare` turns each layer into its recurrence.
+      Rule{.op = ops::Gru::name, .refuse = refuse_layer<at::first_output>, .packs_weights = true},
+      Rule{.op = GruRecurrence::name, .lower = lower_gru},
+      Rule{.op = ops::Lstm::name,
+           .refuse = refuse_layer<at::first_output, at::first_cell>,
+           .packs_weights = true},
       Rule{.op = LstmRecurrence::name, .lower = lower_lstm},
       Rule{.op = IntegerLstm::name,
            .refuse = refuse_integer_lstm,

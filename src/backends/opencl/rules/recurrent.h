@@ -14,4 +14,13 @@ struct LstmRecurrence {
   ir::Types infer(ir::Inputs in) const;
 };
 
+/// The same for a GRU, with x as [time, batch, 3 * units].
+struct GruRecurrence {
+  static constexpr std::string_view name = "GruRecurrence";
+  ops::Gru gru;
+  ULNA_FIELDS(gru)
+
+  ir::Types infer(ir::Inputs in) const;
+};
+
 }  // namespace ulna::opencl

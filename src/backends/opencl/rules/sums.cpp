@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/thread_pool.h"
+#include "ops/blocks.h"
 #include "ops/products.h"
 
 namespace ulna::opencl {
@@ -13,20 +14,11 @@ double reach_of(const TensorType& type) {
   return std::max(highest_of(type.dtype) - least, greatest - lowest_of(type.dtype));
 }
 
-/// Calls `place(group, k, column)` for the position of each weight, and gives the packed tensor.
-Tensor rearranged(const WeightView& weights, const TensorType& type, int threads, const auto& place) {
-  // Floats hold every 16-bit integer, and dequantizing is an fp32 multiplication.
-  std::vector<float> source = read<float>(weights.tensor);
-  if (const Quantization& quantization = weights.tensor.quantization()) {
-    const ScaleIndex index_of(weights.tensor.type());
-    const std::span scales = quantization.scales();
-    const std::span zero_points = quantization.zero_points();
-    const bool as_reals = is_float(type.dtype);
-    for (std::int64_t i = 0; i < std::ssize(source); ++i) {
-      const std::int64_t index = index_of(i);
-      source[i] = (source[i] - static_cast<float>(zero_points[index])) * (as_reals ? scales[index] : 1);
-    }
-  }
+/// Calls `place(group, k, column)` for the position of each weight, and gives the packed tensor. Integers get
+/// `zero_point` for theirs.
+Tensor rearranged(const WeightView& weights, const TensorType& type, int threads, const auto& place,
+                  std::int32_t zero_point = 0) {
+  const std::vector<float> source = centred_weights(weights.tensor, is_float(type.dtype));
   std::vector<float> packed(type.shape.elements());
   // Tasks take a few columns each, so that both sides stay in the cache.
   constexpr std::int64_t block = 32;
@@ -39,7 +31,8 @@ Tensor rearranged(const WeightView& weights, const TensorType& type, int threads
     for (std::int64_t k = 0; k < weights.depth(); ++k) {
       const float* row = source.data() + group * weights.group_stride + weights.row_offset(k);
       for (std::int64_t column = first; column < std::min(first + block, columns); ++column)
-        packed[place(group, k, column)] = row[column * weights.output_stride];
+        packed[place(group, k, column)] =
+            row[column * weights.output_stride] + static_cast<float>(zero_point);
     }
   });
   const Tensor result = uninitialised_tensor(type);
@@ -59,17 +52,34 @@ std::string layout_of(const WeightView& weights, std::string_view order) {
 
 }  // namespace
 
+std::vector<float> centred_weights(const Tensor& weights, bool as_reals) {
+  // Floats hold every 16-bit integer, and dequantizing is an fp32 multiplication.
+  std::vector<float> values = read<float>(weights);
+  if (const Quantization& quantization = weights.quantization()) {
+    const ScaleIndex index_of(weights.type());
+    const std::span scales = quantization.scales();
+    const std::span zero_points = quantization.zero_points();
+    const bool has_no_offsets = std::ranges::all_of(zero_points, std::logical_not());
+    for (std::int64_t i = 0; (as_reals || !has_no_offsets) && i < std::ssize(values); ++i) {
+      const std::int64_t index = index_of(i);
+      values[i] = (values[i] - static_cast<float>(zero_points[index])) * (as_reals ? scales[index] : 1);
+    }
+  }
+  return values;
+}
+
 Geometry::Geometry(const Lowering& lowering, const ir::Node& node, const ops::Slides& slides,
                    bool is_transposed)
+    : Geometry(lowering.sizes(node.inputs[0]), lowering.sizes(node.outputs[0]), slides, is_transposed) {}
+
+Geometry::Geometry(const Sizes& x, const Sizes& y, const ops::Slides& slides, bool is_transposed)
     : slides(slides), is_transposed(is_transposed) {
-  const Sizes x = lowering.sizes(node.inputs[0]);
-  const Sizes y = lowering.sizes(node.outputs[0]);
   images = x.front();
   std::copy(x.begin() + 1, x.end() - 1, input.end() - (x.rank() - 2));
   std::copy(y.begin() + 1, y.end() - 1, output.end() - (y.rank() - 2));
 }
 
-bool Geometry::is_pointwise() const {
+bool is_pointwise(const ops::Slides& slides) {
   return std::ranges::all_of(slides, [](const ops::Slide& slide) {
     return slide.size == 1 && slide.stride == 1 && slide.before == 0 && slide.input == slide.output;
   });
@@ -116,22 +126,40 @@ Table pack_weights(Lowering& lowering, const WeightView& weights, DType dtype) {
           dtype};
 }
 
-Constant pack_for_tensor_cores(Lowering& lowering, const WeightView& weights) {
+Table pack_words(Lowering& lowering, const WeightView& weights, std::int32_t zero_point) {
+  const TensorType type{DType::i8,
+                        {weights.groups, divide_up<std::int64_t>(weights.depth(), 4),
+                         packed_stride(weights.group_outputs()), 4}};
+  const auto place = [words = type.shape[1], stride = type.shape[2]](std::int64_t group, std::uint64_t k,
+                                                                     std::uint64_t column) {
+    return ((group * words + k / 4) * stride + column) * 4 + k % 4;
+  };
+  return {lowering.shared({&weights.tensor, 1}, layout_of(weights, "by word"), type,
+                          [&] { return rearranged(weights, type, lowering.threads, place, zero_point); }),
+          DType::i32};
+}
+
+Constant pack_for_tensor_cores(Lowering& lowering, const WeightView& weights, DType dtype,
+                               std::int32_t zero_point) {
+  // A lane reads 16 bytes of the depth, and four lanes make a step.
+  const int shift = dtype == DType::i8 ? 4 : 3;
   const std::int64_t panels = divide_up<std::int64_t>(weights.group_outputs(), 32);
-  const std::int64_t steps = divide_up<std::int64_t>(weights.depth(), 32);
-  const TensorType type{DType::f16, {weights.groups, panels, steps, 4, 32, 8}};
-  const auto place = [panels, steps](std::int64_t group, std::uint64_t k, std::uint64_t column) {
+  const std::int64_t steps = divide_up<std::int64_t>(weights.depth(), 4 << shift);
+  const TensorType type{dtype, {weights.groups, panels, steps, 4, 32, 1 << shift}};
+  const auto place = [panels, steps, shift](std::int64_t group, std::uint64_t k, std::uint64_t column) {
     const std::uint64_t instruction = column % 8 / 2;
-    const std::uint64_t lane = (column % 32 / 8 * 2 + column % 2) * 4 + k % 32 / 8;
-    return ((((group * panels + column / 32) * steps + k / 32) * 4 + instruction) * 32 + lane) * 8 + k % 8;
+    const std::uint64_t lane = (column % 32 / 8 * 2 + column % 2) * 4 + (k >> shift) % 4;
+    const std::uint64_t step = (group * panels + column / 32) * steps + (k >> shift) / 4;
+    return (((step * 4 + instruction) * 32 + lane) << shift) + (k & ((1U << shift) - 1));
   };
   return lowering.shared({&weights.tensor, 1}, layout_of(weights, "by lane"), type,
-                         [&] { return rearranged(weights, type, lowering.threads, place); });
+                         [&] { return rearranged(weights, type, lowering.threads, place, zero_point); });
 }
 
 Sums::Sums(Lowering& lowering, const ir::Node& node, std::int64_t depth, const ops::Bounds& bounds)
     : lowering_(lowering),
       node_(node),
+      bias_(operand(node, node.op.is<ops::BlockMatMul>() ? 4 : 2)),
       bounds_(bounds),
       are_integers_(lowering.type(node.inputs[0]).quantization),
       are_narrow_(lowering.narrow_products.contains(&node)) {
@@ -140,9 +168,9 @@ Sums::Sums(Lowering& lowering, const ir::Node& node, std::int64_t depth, const o
   const TensorType& weights = lowering.type(node.inputs[1]);
   const TensorType& result = lowering.type(node.outputs[0]);
   double largest_bias = 0;
-  if (const ir::ValueId bias = operand(node, 2); bias != ir::none) {
-    const Tensor& known = lowering.graph.value(bias).constant;
-    largest_bias = known ? 0 : highest_of(lowering.type(bias).dtype);
+  if (bias_ != ir::none) {
+    const Tensor& known = lowering.graph.value(bias_).constant;
+    largest_bias = known ? 0 : highest_of(lowering.type(bias_).dtype);
     for (const double value : read<double>(known)) largest_bias = std::max(largest_bias, std::abs(value));
   }
   are_long_ =
@@ -168,14 +196,19 @@ DType Sums::weight_dtype() const {
   return (type.dtype == DType::i8 && is_symmetric) || reach_of(type) <= 127 ? DType::i8 : DType::i16;
 }
 
+Tensor Sums::take_constant_bias() {
+  if (bias_ == ir::none || !lowering_.graph.value(bias_).constant) return {};
+  return lowering_.graph.value(std::exchange(bias_, ir::none)).constant;
+}
+
 void Sums::define(KernelWriter& kernel, Access access) const {
   kernel.define_sizes({{"WIDTH", access.width}});
   kernel.define("OPERAND", are_integers_ ? "int" : "float");
   kernel.define("SUM", are_long_ ? "long" : are_integers_ ? "int" : "float");
   kernel.define_flags({{"INTEGERS", are_integers_},
-                       {"HAS_BIAS", operand(node_, 2) != ir::none},
+                       {"HAS_BIAS", bias_ != ir::none},
                        {"HAS_MULTIPLIERS", multipliers_.buffer != nullptr}});
-  kernel.stored_reader("bias", operand(node_, 2), access);
+  kernel.stored_reader("bias", bias_, access);
   kernel.reader("multipliers", multipliers_, access);
   kernel.writer("y", node_.outputs[0], access, bounds_);
 }

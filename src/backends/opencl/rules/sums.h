@@ -14,14 +14,13 @@ class Geometry {
   /// For a transposed convolution, `slides` run from the node's result to its operand.
   Geometry(const Lowering& lowering, const ir::Node& node, const ops::Slides& slides,
            bool is_transposed = false);
+  Geometry(const Sizes& x, const Sizes& y, const ops::Slides& slides, bool is_transposed = false);
 
   void define(Kernel& kernel) const;
   Size before(int axis) const { return padding(axis).derive(slides[axis].before, 0); }
   Size after(int axis) const { return padding(axis).derive(slides[axis].after, 1); }
   /// Whether a tap may fall outside the input.
   bool overhangs(int axis) const;
-  /// Each output pixel reads just the input pixel at its own place.
-  bool is_pointwise() const;
   std::int64_t taps() const { return slides[0].size * slides[1].size * slides[2].size; }
   Size output_pixels() const { return images * output[0] * output[1] * output[2]; }
 
@@ -36,6 +35,9 @@ class Geometry {
   Size padding(int axis) const { return slides[axis].stride > 1 ? input[axis] : Size(); }
 };
 
+/// Each output pixel reads just the input pixel at its own place.
+bool is_pointwise(const ops::Slides& slides);
+
 /// For kernels with a work-item for each vector of a row.
 inline int width_for(Size row) { return row.value % 4 == 0 ? 4 : 1; }
 
@@ -44,12 +46,18 @@ std::string refuse_window(const ops::Slides& slides);
 
 using compiler::WeightView;
 
+/// Each element less its zero point, and if `as_reals` times its scale.
+std::vector<float> centred_weights(const Tensor& weights, bool as_reals);
+
 /// From one row of a packed matrix to the next.
 inline std::int64_t packed_stride(std::int64_t columns) { return round_up<std::int64_t>(columns, 4); }
 /// As [groups, depth, packed stride] of `dtype`: real numbers, or integers less their zero points.
 Table pack_weights(Lowering& lowering, const WeightView& weights, DType dtype);
-/// As halves, in the order of product_nvidia.cl.
-Constant pack_for_tensor_cores(Lowering& lowering, const WeightView& weights);
+/// As [groups, depth / 4, packed stride] words of signed bytes, which have this zero point.
+Table pack_words(Lowering& lowering, const WeightView& weights, std::int32_t zero_point);
+/// As halves or as such bytes, in the order of product_nvidia.cl.
+Constant pack_for_tensor_cores(Lowering& lowering, const WeightView& weights, DType dtype,
+                               std::int32_t zero_point = 0);
 
 /// The operands, sums and last step of a node whose operands are x, weights and a bias.
 class Sums {
@@ -61,12 +69,15 @@ class Sums {
   std::int64_t sum_bytes() const { return are_long_ ? 8 : 4; }
   /// The type in which to pack constant weights.
   DType weight_dtype() const;
+  /// The bias if it is a constant, which the caller must then add itself. Otherwise nothing.
+  Tensor take_constant_bias();
   /// Defines what sums.cl needs, for results in rows that `access` suits.
   void define(KernelWriter& kernel, Access access) const;
 
  private:
   const Lowering& lowering_;
   const ir::Node& node_;
+  ir::ValueId bias_;
   ops::Bounds bounds_;
   bool are_integers_;
   bool are_narrow_;

@@ -215,7 +215,7 @@ void cache_writes(RandomModel& model) {
 
 }  // namespace
 
-std::span<const Family> cpu_decoder_families() {
+std::span<const Family> decoder_families() {
   static constexpr std::array families{
       Family{"block products", block_products, 150},
       Family{"extreme blocks", extreme_blocks, 40},
