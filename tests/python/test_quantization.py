@@ -352,7 +352,7 @@ def test_a_range_has_room_unless_it_is_a_true_limit():
         pixels.add(np.linspace(0, 255, 256, dtype=np.float32))
         activations.add(np.linspace(0, 100 + index / 20, 256, dtype=np.float32))
     assert pixels.safe_range() == (0, 255)
-    assert activations.safe_range() == pytest.approx((0, 1.3 * 100.95))
+    assert activations.safe_range() == pytest.approx((0, 1.4 * 100.95))
 
 
 def test_the_rounding_errors_of_a_filter_cancel():

@@ -13,7 +13,7 @@ STEPS = 255
 BINS = 8192
 RECORDS = 3
 #: After n samples, a range gets at least ROOM / n of itself as room, since few samples miss the extremes.
-ROOM = 6
+ROOM = 16
 MOST_ROOM = 0.4
 #: Rare, large activations are often what a detector responds to, so clipping counts for more than rounding.
 CLIPPING_WEIGHT = 64
