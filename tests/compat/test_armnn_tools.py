@@ -266,13 +266,13 @@ def test_quantized_values_are_stored_integers_unless_asked(tmp_path):
 def test_gpu_programs_are_kept_beside_a_named_file_unless_the_cache_is_named(
     pair, flag, tmp_path, monkeypatch
 ):
-    arguments = "-m", pair, "-c", "GpuAcc", flag, tmp_path / "gpu.ann"
+    command = BUILD / "bin/ExecuteNetwork", "-m", pair, "-c", "GpuAcc", flag, tmp_path / "gpu.ann"
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "usual"))
     monkeypatch.setenv("ULNA_CACHE", str(tmp_path / "named"))
-    execute(*arguments)
+    call(*command)
     assert not (tmp_path / "ulna-cache").exists()
     monkeypatch.delenv("ULNA_CACHE")
-    execute(*arguments)
+    call(*command)
     assert list((tmp_path / "ulna-cache").iterdir())
 
 

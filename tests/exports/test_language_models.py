@@ -61,6 +61,22 @@ def test_4_bit_logits_and_perplexity_are_near_onnx_runtimes(greedy):
     assert perplexity(got, text) == pytest.approx(perplexity(wanted, text), rel=0.01)
 
 
+def test_4_bits_on_opencl_agree_with_the_cpu(greedy):
+    """`cpu` rounds the activations to 8 bits, as the file allows, and `opencl` does not."""
+    text = greedy[0][:24]
+    model = models.onnx_folder("smollm2_int4") / "model.onnx"
+
+    def logits(backend):
+        session = ulna.load(model, state="auto", backends=[backend], strict=True)
+        prompt = step(session, text[:20], 20)
+        return np.concatenate([prompt, *(step(session, text[i : i + 1], i + 1) for i in range(20, 24))])
+
+    got, wanted = logits("opencl"), logits("cpu")
+    distance = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+    print(f"logits {distance:.2%} apart")
+    assert distance <= 0.04
+
+
 def example(name, *arguments, typed=""):
     command = [ROOT / ".venv-examples/bin/python", ROOT / "examples" / name, *arguments]
     return subprocess.check_output(
