@@ -104,3 +104,9 @@ def test_the_cross_build_reads_pictures(ending, tmp_path):
 def test_lower_precision_is_used_where_the_core_has_it(core, precision, least, most, tmp_path):
     got, wanted = both_results("blazeface_short_fp16", core, tmp_path, "--precision", precision)
     assert least <= np.abs(got - wanted).max() / np.abs(wanted).max() <= most
+
+
+def test_halves_that_overflow_go_over_to_floats():
+    """The test skips itself on the core that the rest of its suite runs on."""
+    program = [EMULATED[0], ROOT / "build/aarch64/bin/ulna_tests"]
+    assert "[  PASSED  ] 1 test" in ulna(program, "cortex-a76", "--gtest_filter=CpuHalves.*")

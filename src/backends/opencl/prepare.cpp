@@ -51,6 +51,20 @@ Refs plain_matmul(ops::MatMul op, Inputs in) {
   return {emit(op, {a, b, in[2]})};
 }
 
+/// A filter that is not packed is read with its outputs last, and its inputs before them.
+Refs with_outputs_last(ops::Conv op, Inputs in) {
+  const std::string letters = text("{}", std::exchange(op.layout, ops::FilterLayout::tio));
+  const int tap_axes = in[1].rank() - 2;
+  const auto axis_of = [&](char letter) {
+    const auto position = static_cast<std::int64_t>(letters.find(letter));
+    return position + (std::cmp_greater(position, letters.find('t')) ? tap_axes - 1 : 0);
+  };
+  Ints order(tap_axes);
+  std::iota(order.begin(), order.end(), axis_of('t'));
+  order.insert(order.end(), {axis_of('i'), axis_of('o')});
+  return {emit(op, {in[0], ops::transpose(in[1], order), in[2]})};
+}
+
 /// Moves the reduced axes to the end, unless they follow each other already.
 Refs reduce_adjacent_axes(const ops::Reduce& op, Inputs in) {
   const Shape& shape = in[0].shape();
@@ -204,7 +218,8 @@ ir::Graph prepare(const ir::Graph& given, const Device& device, const compiler::
   const ir::Graph simpler = rewritten(graph, [&](const ir::Node& node, Inputs in) -> Refs {
     const ir::Op& op = node.op;
     if (const auto* matmul = op.as<ops::MatMul>()) return plain_matmul(*matmul, in);
-    if (const auto* conv = op.as<ops::Conv>()) return by_winograd(*conv, in, device, context);
+    if (const auto* conv = op.as<ops::Conv>())
+      return in[1].is_constant() ? by_winograd(*conv, in, device, context) : with_outputs_last(*conv, in);
     if (const auto* reduce = op.as<ops::Reduce>()) return reduce_adjacent_axes(*reduce, in);
     if (const auto* pool = op.as<ops::Pool>()) return mean_for_whole_pool(*pool, in);
     if (const auto* concat = op.as<ops::Concat>()) return concat_few_at_a_time(*concat, in);

@@ -42,6 +42,24 @@ void volumes(RandomModel& model) {
   model.output(emit(ops::Pool{ops::PoolFunction::average, {4, 5, 6}, {}, false, {}, result}, {x}));
 }
 
+/// Its filter is an input, in each of the layouts.
+void fed_filter(RandomModel& model) {
+  using enum ops::FilterLayout;
+  const Encoding encoding = model.encoding(model.one_in(2));
+  const auto result = encoding.quantization ? std::optional(model.encoding(true, 6)) : std::nullopt;
+  const std::int64_t groups = model.between(1, 3);
+  const std::int64_t i = model.pick({1, 4});
+  const std::int64_t o = groups * model.pick({1, 3, 4});
+  const Ref x = model.input(encoding.with_shape({2, 5, 6, groups * i}));
+  for (const auto& [layout, shape] : {std::pair(oti, Shape{o, 2, 3, i}),
+                                      {oit, {o, i, 2, 3}},
+                                      {ito, {i, 2, 3, o}},
+                                      {tio, {2, 3, i, o}},
+                                      {iot, {i, o, 2, 3}}})
+    model.output(emit(ops::Conv{{.strides = {1, 2}, .before = {1, 1}}, layout, groups, {}, result},
+                      {x, model.input(encoding.with_shape(shape))}));
+}
+
 /// A depthwise convolution that is small enough to be computed inside the next kernel.
 void separable(RandomModel& model) {
   const std::int64_t channels = model.pick({3, 4, 8});
@@ -300,9 +318,10 @@ void long_depthwise(RandomModel& model) {
   const ops::Window window{.strides = {1, model.between(1, 2)},
                            .dilations = {model.between(1, 2), 1},
                            .padding = ops::Padding::same_upper};
-  model.output(emit(ops::Conv{window, ops::FilterLayout::oit, channels},
-                    {model.input({DType::f32, {2, 9, 13, channels}}),
-                     model.constant({DType::f32, {channels, 1, model.pick({1, 5, 7, 11}), model.pick({7, 31})}})}));
+  model.output(
+      emit(ops::Conv{window, ops::FilterLayout::oit, channels},
+           {model.input({DType::f32, {2, 9, 13, channels}}),
+            model.constant({DType::f32, {channels, 1, model.pick({1, 5, 7, 11}), model.pick({7, 31})}})}));
 }
 
 void gru(RandomModel& model) {
@@ -324,6 +343,7 @@ void gru(RandomModel& model) {
 std::span<const Family> opencl_families() {
   static constexpr std::array families{
       Family{"volumes", volumes, 50},
+      Family{"fed filter", fed_filter, 75},
       Family{"separable", separable, 50},
       Family{"indices and norms", indices_and_norms, 25},
       Family{"lstm with everything", lstm_with_everything, 25},

@@ -1,4 +1,5 @@
-// The right side of a product, as [BATCH, OPERAND_DEPTH, W_STRIDE]. Columns past the end repeat the first.
+// The right side of a product, whose matrices are W_BATCH apart and their rows W_STRIDE. Columns past the
+// end repeat the first.
 
 INLINE VECTOR(OPERAND) weights(PARAMETERS, uint matrix, uint k, uint column) {
   column = column < COLUMNS ? column : 0;
@@ -9,6 +10,6 @@ INLINE VECTOR(OPERAND) weights(PARAMETERS, uint matrix, uint k, uint column) {
   const uint block = k / BLOCK_SIZE * W_STRIDE + column;
   return (convert_float4(codes) - read_zero_points(block, 4)) * read_scales(block, 4);
 #else
-  return read_w((matrix * OPERAND_DEPTH + k) * W_STRIDE + column, COLUMNS - column);
+  return read_w(matrix * W_BATCH + k * W_STRIDE + column, COLUMNS - column);
 #endif
 }

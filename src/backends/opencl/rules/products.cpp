@@ -25,7 +25,8 @@ struct Product {
   Size y_batch;
   Size channel_batch;
   std::optional<Geometry> window;
-  /// With neither of these, the node's second operand is read as it is: [batch, depth, columns].
+  /// With neither of these, the node's second operand is read as it is. A matmul's is [batch, depth,
+  /// columns], and a convolution's [depth, batch, columns].
   std::optional<WeightView> weights;
   std::optional<BlockTables> blocks = {};
 };
@@ -150,7 +151,10 @@ class ProductWriter {
 
   void define_weights(KernelWriter& kernel, Access results) const {
     const bool is_packed = product_.weights || product_.blocks;
-    kernel.define_sizes({{"W_STRIDE", is_packed ? packed_stride(product_.columns.value) : product_.columns}});
+    kernel.define_sizes(
+        {{"W_STRIDE", is_packed ? packed_stride(product_.columns.value) : product_.y_stride}});
+    kernel.define("W_BATCH",
+                  is_packed || node_.op.is<ops::MatMul>() ? "(OPERAND_DEPTH * W_STRIDE)" : "COLUMNS");
     if (bytes_) return bytes_->define(kernel, lowering_, results, product_.window.has_value());
     if (product_.blocks) return product_.blocks->define(kernel);
     if (!product_.weights) return kernel.reader("w", node_.inputs[1], results);
@@ -179,22 +183,36 @@ Step product_step(Lowering& lowering, const ir::Node& node, const Product& produ
   return {product_tiles(lowering.device, writer.shape()), writer};
 }
 
+/// `inputs` and `outputs` are the channels of one group.
+Product convolution_product(const Geometry& geometry, std::int64_t groups, std::int64_t inputs,
+                            std::int64_t outputs) {
+  return {.batch = groups,
+          .rows = geometry.output_pixels(),
+          .columns = outputs,
+          .depth = geometry.taps() * inputs,
+          .channels = inputs,
+          .x_stride = groups * inputs,
+          .x_batch = inputs,
+          .y_stride = groups * outputs,
+          .y_batch = outputs,
+          .channel_batch = outputs,
+          .window = is_pointwise(geometry.slides) ? std::nullopt : std::optional(geometry),
+          .weights = {}};
+}
+
 Step convolution_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
                       const WeightView& weights, const ops::Bounds& bounds) {
-  return product_step(lowering, node,
-                      {.batch = weights.groups,
-                       .rows = geometry.output_pixels(),
-                       .columns = weights.group_outputs(),
-                       .depth = weights.depth(),
-                       .channels = weights.inputs,
-                       .x_stride = weights.groups * weights.inputs,
-                       .x_batch = weights.inputs,
-                       .y_stride = weights.outputs,
-                       .y_batch = weights.group_outputs(),
-                       .channel_batch = weights.group_outputs(),
-                       .window = is_pointwise(geometry.slides) ? std::nullopt : std::optional(geometry),
-                       .weights = weights},
-                      bounds);
+  Product product = convolution_product(geometry, weights.groups, weights.inputs, weights.group_outputs());
+  product.weights = weights;
+  return product_step(lowering, node, product, bounds);
+}
+
+/// Whether a kernel can read the second operand as it reads the first, without packing it.
+bool can_read_weights(const ir::Graph& graph, const ir::Node& node) {
+  const TensorType& weights = graph.type(node.inputs[1]);
+  return graph.type(node.inputs[0]).quantization
+             ? weights.quantization.is_per_tensor() && is_byte(weights.dtype)
+             : weights.dtype == DType::f32 || weights.dtype == DType::f16;
 }
 
 ops::Slides slides_of(const ir::Graph& graph, const ir::Node& node, const ops::Conv& op) {
@@ -211,7 +229,8 @@ ops::Slides slides_of(const ir::Graph& graph, const ir::Node& node, const ops::C
 
 template <typename Op>
 std::string refuse_convolution(const ir::Graph& graph, const ir::Node& node) {
-  if (!graph.value(node.inputs[1]).constant) return "the filter is not a constant";
+  if (!has_packed_weights(graph, node) && !(node.op.is<ops::Conv>() && can_read_weights(graph, node)))
+    return "the filter is not a constant";
   const std::string refusal = refuse_window(slides_of(graph, node, *node.op.as<Op>()));
   return refusal.empty() ? refuse_sums(graph, node) : refusal;
 }
@@ -229,6 +248,14 @@ WeightView weights_of(const ops::Conv& op, const Tensor& tensor) {
 Step lower_conv(Lowering& lowering, const ir::Node& node) {
   const auto& op = *node.op.as<ops::Conv>();
   const Tensor& tensor = lowering.graph.value(node.inputs[1]).constant;
+  if (!tensor) {
+    // `prepare` has given the filter the layout `tio`.
+    const ops::Filter filter(op.layout, lowering.type(node.inputs[1]).shape);
+    return product_step(lowering, node,
+                        convolution_product({lowering, node, slides_of(lowering.graph, node, op)}, op.groups,
+                                            filter.inputs, filter.outputs / op.groups),
+                        op.bounds);
+  }
   const auto step = is_depthwise(op, {op.layout, tensor.shape()}) ? depthwise_step : convolution_step;
   return step(lowering, node, {lowering, node, slides_of(lowering.graph, node, op)}, weights_of(op, tensor),
               op.bounds);
@@ -241,8 +268,9 @@ int conv_cost(const ir::Graph& graph, const ir::Node& node) {
   const auto is_real = [&](ir::ValueId value) {
     return value == ir::none || is_float(graph.type(value).dtype);
   };
-  const bool can_compute = is_depthwise(op, filter) && filter.window.elements() <= 25 &&
-                           is_real(node.inputs[0]) && is_real(operand(node, 2)) && is_real(node.outputs[0]);
+  const bool can_compute = has_packed_weights(graph, node) && is_depthwise(op, filter) &&
+                           filter.window.elements() <= 25 && is_real(node.inputs[0]) &&
+                           is_real(operand(node, 2)) && is_real(node.outputs[0]);
   return can_compute ? 5 * static_cast<int>(filter.window.elements()) : 0;
 }
 
@@ -277,11 +305,8 @@ std::int64_t matmul_rereads(const ir::Graph& graph, const ir::Node& node) {
 }
 
 std::string refuse_matmul(const ir::Graph& graph, const ir::Node& node) {
-  const TensorType& b = graph.type(node.inputs[1]);
-  const bool is_like_a = graph.type(node.inputs[0]).quantization
-                             ? b.quantization.is_per_tensor() && is_byte(b.dtype)
-                             : b.dtype == DType::f32 || b.dtype == DType::f16;
-  if (!has_packed_weights(graph, node) && !is_like_a) return text("no kernel takes a batch of {}", b);
+  if (!has_packed_weights(graph, node) && !can_read_weights(graph, node))
+    return text("no kernel takes a batch of {}", graph.type(node.inputs[1]));
   return refuse_sums(graph, node);
 }
 
