@@ -113,7 +113,9 @@ def test_every_type_passes_through(dtype, shape):
 
 
 def test_the_package_shows_only_its_api():
-    assert {name for name in dir(ulna) if not name.startswith("_")} - {"compat", "quantization"} == set(ulna.__all__)
+    assert {name for name in dir(ulna) if not name.startswith("_")} - {"compat", "quantization"} == set(
+        ulna.__all__
+    )
     with pytest.raises(TypeError, match=r"ulna\.load"):
         ulna.Session("model.onnx")
 

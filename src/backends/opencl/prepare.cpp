@@ -114,7 +114,8 @@ std::size_t count_parts(std::span<const Ref> pieces, int axis) {
     joined[axis] = whole.shape()[axis];
     if (joined != whole.shape() || view.strides != dense.strides || view.offset != end * dense.strides[axis])
       break;
-    if ((end += piece.shape()[axis]) == whole.shape()[axis]) return count;
+    end += piece.shape()[axis];
+    if (end == whole.shape()[axis]) return count;
   }
   return 0;
 }

@@ -277,7 +277,7 @@ void masked_attention(RandomModel& model) {
 }
 
 Ref convolved(RandomModel& model, Ref x, std::int64_t size, std::int64_t outputs,
-              std::optional<Encoding> result = {}) {
+              const std::optional<Encoding>& result = {}) {
   const Shape shape{outputs, size, size, x.shape()[-1]};
   const double reach = 2 / std::sqrt(static_cast<double>(size * size * x.shape()[-1]));
   const ops::Conv op{
