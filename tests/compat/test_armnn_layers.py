@@ -112,7 +112,7 @@ def test_one_program_gives_the_same_outputs_on_both_libraries(real, tmp_path, ba
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("backend", "most_fallbacks"), [("GpuAcc", 29), ("TosaRef", 152)])
+@pytest.mark.parametrize(("backend", "most_fallbacks"), [("GpuAcc", 21), ("TosaRef", 152)])
 def test_the_other_backends_give_those_outputs_too(real, tmp_path, backend, most_fallbacks):
     assert run(BIN / "armnn_layers", backend, tmp_path / "ours") == {}
     assert differing(real, lambda case: arrays(tmp_path / "ours", case, "out"), cases_in(real)) == []
