@@ -92,7 +92,7 @@ def prepare(workers: dict[Network, ProcessPoolExecutor], cases: list[Case], fold
     for job in compiles:
         job.result()
     with ThreadPoolExecutor(len(cases)) as pool:
-        return list(filter(None, pool.map(Case.fault, sorted(cases, key=lambda case: case.tuning != "none"))))
+        return list(filter(None, pool.map(Case.fault, cases)))
 
 
 def compare(workers: dict[Network, ProcessPoolExecutor], cases: list[Case]) -> None:

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "backends/opencl/rules/lines.h"
+#include "ops/products.h"
 #include "ops/reduce.h"
-#include "ops/requantize.h"
 #include "ops/view.h"
 
 namespace ulna::opencl {
@@ -51,9 +51,8 @@ std::vector<Tile> tiles_for(const Device& device, const ByteProblem& problem) {
   return tiles;
 }
 
-std::string multiplier(const Quantization& a, const Quantization& b, const ops::Encoding& result) {
-  return literal(
-      ops::requantize_multiplier(static_cast<double>(a.scale()) * b.scale(), result.quantization.scale()));
+std::string multiplier(const TensorType& a, const TensorType& b, const ops::Encoding& result) {
+  return literal(ops::product_multipliers(a, b, result.with_shape({}), 1).front());
 }
 
 void define_rounding(KernelWriter& kernel, Lowering& lowering, std::string_view name,
@@ -67,9 +66,7 @@ Step lower_quantized_attend(Lowering& lowering, const ir::Node& node) {
   const ByteProblem problem(lowering.type(node.inputs[0]).shape, lowering.type(node.inputs[2]).shape);
   return {tiles_for(lowering.device, problem), [problem, &lowering, &node](const Tile& tile) {
             const auto& op = *node.op.as<QuantizedAttend>();
-            const auto quantization = [&](int operand) {
-              return lowering.type(node.inputs[operand]).quantization;
-            };
+            const auto type = [&](int operand) { return lowering.type(node.inputs[operand]); };
             const Sizes q = lowering.sizes(node.inputs[0]);
             const Sizes v = lowering.sizes(node.inputs[2]);
             KernelWriter kernel(lowering, node);
@@ -82,9 +79,8 @@ Step lower_quantized_attend(Lowering& lowering, const ir::Node& node) {
                                  {"TILE_ROWS", tile.rows},
                                  {"SPLIT", tile.group_x / tile.rows}});
             kernel.define_flags({{"QUERIES_FIRST", op.queries_first}, {"LINES_ARE_DENSE", true}});
-            kernel.define("SCORE_MULTIPLIER", multiplier(quantization(0), quantization(1), op.scores));
-            kernel.define("RESULT_MULTIPLIER",
-                          multiplier(op.shares.quantization, quantization(2), op.result));
+            kernel.define("SCORE_MULTIPLIER", multiplier(type(0), type(1), op.scores));
+            kernel.define("RESULT_MULTIPLIER", multiplier(op.shares.with_shape({}), type(2), op.result));
             define_rounding(kernel, lowering, "round_score", op.scores);
             define_rounding(kernel, lowering, "round_share", op.shares);
             define_quantized_softmax(kernel, lowering, op.scores, op.beta, op.shares);
