@@ -44,14 +44,16 @@ Filter::Filter(FilterLayout layout, const Shape& shape) {
     return axis;
   };
   output_axis = axis_of('o');
+  input_axis = axis_of('i');
+  first_tap_axis = axis_of('t');
   outputs = shape[output_axis];
-  inputs = shape[axis_of('i')];
-  window = sub_shape(shape, axis_of('t'), axis_of('t') + spatial);
+  inputs = shape[input_axis];
+  window = sub_shape(shape, first_tap_axis, first_tap_axis + spatial);
   if (!shape.is_static()) return;
   const PerAxis strides = strides_of(shape);
   output_stride = strides[output_axis];
-  input_stride = strides[axis_of('i')];
-  tap_stride = strides[axis_of('t') + spatial - 1];
+  input_stride = strides[input_axis];
+  tap_stride = strides[first_tap_axis + spatial - 1];
 }
 
 Types Conv::infer(Inputs in) const {

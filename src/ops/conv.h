@@ -13,6 +13,8 @@ struct Filter {
   Filter(FilterLayout layout, const Shape& shape);
 
   int output_axis;
+  int input_axis;
+  int first_tap_axis;
   std::int64_t outputs;
   std::int64_t inputs;
   Shape window;

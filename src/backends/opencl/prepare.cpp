@@ -53,15 +53,10 @@ Refs plain_matmul(ops::MatMul op, Inputs in) {
 
 /// A filter that is not packed is read with its outputs last, and its inputs before them.
 Refs with_outputs_last(ops::Conv op, Inputs in) {
-  const std::string letters = text("{}", std::exchange(op.layout, ops::FilterLayout::tio));
-  const int tap_axes = in[1].rank() - 2;
-  const auto axis_of = [&](char letter) {
-    const auto position = static_cast<std::int64_t>(letters.find(letter));
-    return position + (std::cmp_greater(position, letters.find('t')) ? tap_axes - 1 : 0);
-  };
-  Ints order(tap_axes);
-  std::iota(order.begin(), order.end(), axis_of('t'));
-  order.insert(order.end(), {axis_of('i'), axis_of('o')});
+  const ops::Filter filter(std::exchange(op.layout, ops::FilterLayout::tio), in[1].shape());
+  Ints order(filter.window.rank());
+  std::iota(order.begin(), order.end(), filter.first_tap_axis);
+  order.insert(order.end(), {filter.input_axis, filter.output_axis});
   return {emit(op, {in[0], ops::transpose(in[1], order), in[2]})};
 }
 
