@@ -1,5 +1,5 @@
 // For kernels that work along the middle axis of [outer, EXTENT, INNER]. SPLIT work-items share each of the
-// LINES. Neighbours among the work-items read neighbours in memory.
+// LINES, whose elements are vectors of WIDTH. Neighbours among the work-items read neighbours in memory.
 
 #define GROUP_LINES (GROUP_SIZE / SPLIT)
 #define PART ((uint)(LINES_ARE_DENSE ? get_local_id(0) % SPLIT : get_local_id(0) / GROUP_LINES))
@@ -17,18 +17,26 @@
 #define COMBINE_PARTS(scratch, value, combine)
 #else
 #define DECLARE_SCRATCH(type, name) local type name[GROUP_SIZE]
-/// Leaves every work-item of a line with the combination of all their values.
-#define COMBINE_PARTS(scratch, value, combine)                                             \
-  {                                                                                        \
-    const uint item = get_local_id(0);                                                     \
-    const uint pitch = LINES_ARE_DENSE ? 1 : GROUP_LINES;                                  \
-    scratch[item] = value;                                                                 \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                          \
-    for (uint reach = SPLIT / 2; reach > 0; reach /= 2) {                                  \
-      if (PART < reach) scratch[item] = combine(scratch[item], scratch[item + reach * pitch]); \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                        \
-    }                                                                                      \
-    value = scratch[item - PART * pitch];                                                  \
+#define LEADERS (SPLIT <= 8 ? SPLIT : SPLIT <= 64 ? 8 : 16)
+/// Leaves every work-item of a line with the combination of all their values. A barrier costs more than several
+/// reads, so the parts meet in two steps at most.
+#define COMBINE_PARTS(scratch, value, combine)                                                      \
+  {                                                                                                 \
+    const uint item = get_local_id(0);                                                              \
+    const uint pitch = LINES_ARE_DENSE ? 1 : GROUP_LINES;                                           \
+    scratch[item] = value;                                                                          \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                   \
+    if (SPLIT > LEADERS) {                                                                          \
+      if (PART < LEADERS) {                                                                         \
+        for (int other = LEADERS; other < SPLIT; other += LEADERS)                                  \
+          value = combine(value, scratch[item + other * pitch]);                                    \
+        scratch[item] = value;                                                                      \
+      }                                                                                             \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                                 \
+    }                                                                                               \
+    const uint first = item - PART * pitch;                                                         \
+    value = scratch[first];                                                                         \
+    for (int other = 1; other < LEADERS; ++other) value = combine(value, scratch[first + other * pitch]); \
   }
 #endif
 

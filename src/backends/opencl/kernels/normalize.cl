@@ -4,27 +4,30 @@
 KERNEL normalize_lines(PARAMETERS) {
   float mean = 0;
 #if CENTRE
-  DECLARE_SCRATCH(float, sums);
-  ALONG_LINE(i, index) mean += read_x(index, 1);
-  COMBINE_PARTS(sums, mean, PLUS);
-  mean /= EXTENT;
+  DECLARE_SCRATCH(float, scratch_for_sums);
+  VECTOR(float) sums = 0;
+  ALONG_LINE(i, index) sums += read_x(index * WIDTH, WIDTH);
+  mean = LANE_SUM(WIDTH, sums);
+  COMBINE_PARTS(scratch_for_sums, mean, PLUS);
+  mean /= EXTENT * WIDTH;
 #endif
-  DECLARE_SCRATCH(float, square_sums);
-  float squares = 0;
+  DECLARE_SCRATCH(float, scratch_for_squares);
+  VECTOR(float) squares = 0;
   ALONG_LINE(i, index) {
-    const float x = read_x(index, 1) - mean;
+    const VECTOR(float) x = read_x(index * WIDTH, WIDTH) - mean;
     squares = fma(x, x, squares);
   }
-  COMBINE_PARTS(square_sums, squares, PLUS);
-  const float factor = rsqrt(squares / EXTENT + EPSILON);
+  float square_sum = LANE_SUM(WIDTH, squares);
+  COMBINE_PARTS(scratch_for_squares, square_sum, PLUS);
+  const float factor = rsqrt(square_sum / (EXTENT * WIDTH) + EPSILON);
   ALONG_LINE(i, index) {
-    float y = (read_x(index, 1) - mean) * factor;
+    VECTOR(float) y = (read_x(index * WIDTH, WIDTH) - mean) * factor;
 #if HAS_SCALE
-    y *= read_scale(i, 1);
+    y *= read_scale(i * WIDTH, WIDTH);
 #endif
 #if HAS_BIAS
-    y += read_bias(i, 1);
+    y += read_bias(i * WIDTH, WIDTH);
 #endif
-    write_y(index, y, 1);
+    write_y(index * WIDTH, y, WIDTH);
   }
 }

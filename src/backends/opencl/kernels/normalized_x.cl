@@ -10,18 +10,11 @@
 #define LOCATE(corner, row) \
   (int4)(as_int2(moments[min((uint)(row) - corner.y, (uint)GROUP_ROWS - 1)][0]), locate(ARGUMENTS, corner.z, row).zw)
 
-INLINE float lane_sum(FLOATS x) {
-#if X_WIDTH == 8
-  x.lo += x.hi;
-#endif
-  return x.s0 + x.s1 + (x.s2 + x.s3);
-}
-
 /// The sum of one part of a row, and of the squares about that part's mean. They are taken about an estimate of the
 /// mean, so that a large mean does not swamp the variance.
 INLINE float2 measure_part(PARAMETERS, uint start, uint part) {
   if (part * X_WIDTH >= DEPTH) return 0;
-  const float estimate = CENTRE ? lane_sum(read_x(start + part * X_WIDTH, X_WIDTH)) / X_WIDTH : 0;
+  const float estimate = CENTRE ? LANE_SUM(X_WIDTH, read_x(start + part * X_WIDTH, X_WIDTH)) / X_WIDTH : 0;
   FLOATS sums = 0;
   FLOATS squares = 0;
 #pragma unroll 6
@@ -30,8 +23,8 @@ INLINE float2 measure_part(PARAMETERS, uint start, uint part) {
     sums += x;
     squares = fma(x, x, squares);
   }
-  const float sum = CENTRE ? lane_sum(sums) : 0;
-  return (float2)(sum + estimate * PART_LENGTH(part), lane_sum(squares) - sum * sum / PART_LENGTH(part));
+  const float sum = CENTRE ? LANE_SUM(X_WIDTH, sums) : 0;
+  return (float2)(sum + estimate * PART_LENGTH(part), LANE_SUM(X_WIDTH, squares) - sum * sum / PART_LENGTH(part));
 }
 
 /// Leaves each row's mean and the inverse of its deviation in its first part.

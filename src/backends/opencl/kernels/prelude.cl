@@ -28,6 +28,11 @@
 #define convert_int1 convert_int
 #define convert_long1 convert_long
 
+INLINE float lane_sum1(float x) { return x; }
+INLINE float lane_sum4(float4 x) { return x.s0 + x.s1 + (x.s2 + x.s3); }
+INLINE float lane_sum8(float8 x) { return lane_sum4(x.lo + x.hi); }
+#define LANE_SUM(width, x) JOIN(lane_sum, width)(x)
+
 // These pass NaN on, which min, max and clamp do not.
 #define LESSER(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
 #define GREATER(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
@@ -57,7 +62,18 @@ INLINE float round_to_half(float x) {
 /// How many floats x lies above the least that rounds to an infinite half, twice over. It wraps for those below.
 INLINE uint half_excess(float x) { return 2 * as_uint(x) - 2 * as_uint(65520.0f); }
 
-INLINE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
+// These follow the CPU's formulas, which need only exp2. A GPU has an instruction for that, while NVIDIA's erfc takes
+// a hundred, and more time than the product before it.
+INLINE float logistic(float x) { return 1.0f / (1.0f + exp2(x * -M_LOG2E_F)); }
+
+/// The polynomial is a fit to the logarithm of the normal distribution's tail.
+INLINE float gelu(float x) {
+  const float a = fmin(fabs(x), 16.0f);
+  const float high = fma(fma(fma(2.38762425e-05f, a, -0.000689436945f), a, 0.00782372502f), a, -0.0530278833f);
+  const float tail = exp2(fma(fma(fma(high, a, -0.45904143f), a, -1.15112186f), a, -1.0f));
+  return x * (x > 0.0f ? 1.0f - tail : tail);
+}
+
 INLINE float softplus(float x) { return fmax(x, 0.0f) + log1p(exp(-fabs(x))); }
 INLINE float unit_range(float x) { return x < 0.0f ? 0.0f : x > 1.0f ? 1.0f : x; }
 

@@ -97,7 +97,7 @@ Lanes tabulated(Expression& code, const ir::Node& node, const Run& run) {
   });
 }
 
-/// Of $a. Others are OpenCL's functions of the same name.
+/// Of $a. Others are OpenCL's or the prelude's functions of the same name.
 std::string real_formula(const ops::Unary& op) {
   using enum UnaryFunction;
   switch (op.function) {
@@ -111,7 +111,6 @@ std::string real_formula(const ops::Unary& op) {
     case silu: return "$a * logistic($a)";
     case softsign: return "$a / (1.0f + fabs($a))";
     case mish: return "$a * tanh(softplus($a))";
-    case gelu: return "0.5f * $a * erfc(-$a * M_SQRT1_2_F)";
     case gelu_tanh: return "$a * logistic(1.5957691216f * ($a + 0.044715f * $a * $a * $a))";
     case hard_sigmoid: return text("unit_range({} * $a + {})", literal(op.alpha), literal(op.beta));
     case hard_swish: return "$a * unit_range($a * (1.0f / 6) + 0.5f)";

@@ -13,17 +13,20 @@ namespace {
 using ops::ReduceFunction;
 
 /// Work-items for each line, until the device is full or they would have little to do.
-std::vector<Tile> line_tiles(const Device& device, std::int64_t lines, std::int64_t extent, bool are_dense) {
+std::vector<Tile> line_tiles(const Device& device, std::int64_t lines, std::int64_t extent, int width,
+                             bool are_dense) {
   const std::int64_t most =
       std::bit_floor(static_cast<std::uint64_t>(std::min<std::int64_t>(device.most_group_size, 256)));
   const std::int64_t plenty = device.compute_units * (device.has_fast_local_memory ? 1024
                                                       : device.is_gpu              ? 64
                                                                                    : 0);
+  const std::int64_t vectors = extent / width;
+  const std::int64_t to_fill = std::min({plenty / lines, extent / 3, 2 * vectors - 1});
   // Work-items that share a dense line read memory together.
-  const std::int64_t wanted =
-      std::max<std::int64_t>(plenty / lines, are_dense && device.has_fast_local_memory ? 32 : 1);
+  const std::int64_t to_coalesce =
+      are_dense && device.has_fast_local_memory ? std::min<std::int64_t>(vectors / 3, 32) : 1;
   const auto best = static_cast<std::int64_t>(std::bit_floor(
-      static_cast<std::uint64_t>(std::clamp<std::int64_t>(std::min(wanted, extent / 3), 1, most))));
+      static_cast<std::uint64_t>(std::clamp<std::int64_t>(std::max(to_fill, to_coalesce), 1, most))));
   std::vector<Tile> tiles;
   for (const std::int64_t split : {best, best * 2, best / 2, best * 4, best / 4, std::int64_t{1}}) {
     for (const std::int64_t size :
@@ -38,23 +41,29 @@ std::vector<Tile> line_tiles(const Device& device, std::int64_t lines, std::int6
   return tiles;
 }
 
-/// The lines run along the first operand's axes from `first` up to `end`.
+/// The lines run along the first operand's axes from `first` up to `end`. They must be dense if the kernel
+/// takes more than one element at a time.
 Step line_step(Lowering& lowering, const ir::Node& node, int first, int end,
-               std::vector<std::string_view> templates, const std::function<void(KernelWriter&)>& define) {
+               std::vector<std::string_view> templates, const std::function<void(KernelWriter&)>& define,
+               int width = 1) {
   const Sizes sizes = lowering.sizes(node.inputs[0]);
   const Size extent = sizes.product(first, end);
   const Size inner = sizes.product(end);
   const Size lines = sizes.product(0, first) * inner;
   templates.insert(templates.begin(), "lines");
   return {
-      line_tiles(lowering.device, lines.value, extent.value, inner.value == 1),
+      line_tiles(lowering.device, lines.value, extent.value, width, inner.value == 1),
       [=, &lowering, &node](const Tile& tile) {
         KernelWriter kernel(lowering, node);
-        kernel.define_sizes({{"LINES", lines}, {"EXTENT", extent}, {"INNER", inner}, {"SPLIT", tile.split}});
+        kernel.define_sizes({{"LINES", lines},
+                             {"EXTENT", extent / width},
+                             {"WIDTH", width},
+                             {"INNER", inner},
+                             {"SPLIT", tile.split}});
         kernel.define_flags({{"LINES_ARE_DENSE", inner.value == 1},
                              {"QUANTIZED", static_cast<bool>(lowering.type(node.inputs[0]).quantization)}});
-        kernel.reader("x", node.inputs[0]);
-        kernel.writer("y", node.outputs[0]);
+        kernel.reader("x", node.inputs[0], {width});
+        kernel.writer("y", node.outputs[0], {width});
         define(kernel);
         return std::move(kernel).finish(templates, tile.group_size(), divide_up(lines.value, tile.group_x));
       }};
@@ -139,15 +148,20 @@ Step lower_softmax(Lowering& lowering, const ir::Node& node) {
 Step lower_normalize(Lowering& lowering, const ir::Node& node) {
   const auto& op = *node.op.as<ops::Normalize>();
   const int rank = lowering.type(node.inputs[0]).shape.rank();
-  return line_step(lowering, node, rank - static_cast<int>(op.axes), rank, {"normalize"},
-                   [&node, &op](KernelWriter& kernel) {
-                     kernel.define("EPSILON", literal(op.epsilon));
-                     kernel.define_flags({{"CENTRE", op.centre},
-                                          {"HAS_SCALE", operand(node, 1) != ir::none},
-                                          {"HAS_BIAS", operand(node, 2) != ir::none}});
-                     kernel.reader("scale", operand(node, 1));
-                     kernel.reader("bias", operand(node, 2));
-                   });
+  const int first = rank - static_cast<int>(op.axes);
+  const std::int64_t extent = lowering.sizes(node.inputs[0]).product(first).value;
+  const int width = extent % 8 == 0 ? 8 : extent % 4 == 0 ? 4 : 1;
+  return line_step(
+      lowering, node, first, rank, {"normalize"},
+      [&node, &op, width](KernelWriter& kernel) {
+        kernel.define("EPSILON", literal(op.epsilon));
+        kernel.define_flags({{"CENTRE", op.centre},
+                             {"HAS_SCALE", operand(node, 1) != ir::none},
+                             {"HAS_BIAS", operand(node, 2) != ir::none}});
+        kernel.reader("scale", operand(node, 1), {width});
+        kernel.reader("bias", operand(node, 2), {width});
+      },
+      width);
 }
 
 std::int64_t in_three_passes(const ir::Graph&, const ir::Node&) { return 3; }
