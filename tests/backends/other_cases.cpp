@@ -170,7 +170,11 @@ void detection(RandomModel& model) {
 }
 
 void normalize(RandomModel& model) {
-  const Ref x = model.input({DType::f32, any_shape(model, 2)}, 0, 3);
+  Shape shape = any_shape(model, 2);
+  // Kernels take rows in vectors of 4 or 8, and share the long ones out.
+  if (model.one_in(2))
+    shape = {model.between(1, 3), model.between(1, 3), model.pick<std::int64_t>({4, 12, 96, 772, 2048})};
+  const Ref x = model.input({DType::f32, shape}, 0, 3);
   const ops::Normalize op{model.between(1, 2), 1e-3F, !model.one_in(3)};
   const auto parameter = [&] {
     return model.one_in(3) ? Ref() : model.constant({DType::f32, {op.row_length(x.shape())}});

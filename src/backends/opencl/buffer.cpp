@@ -93,6 +93,21 @@ bool Buffer::overlaps(const DeviceMemory& other) const {
          buffer->offset_ < offset_ + size_;
 }
 
+PinnedMemory::PinnedMemory(std::shared_ptr<const Queue> queue, std::size_t size)
+    : queue_(std::move(queue)),
+      memory_(
+          create("allocate", cl().CreateBuffer, queue_->context(), CL_MEM_ALLOC_HOST_PTR, size, nullptr)) {
+  cl_int status = CL_SUCCESS;
+  data_ = cl().EnqueueMapBuffer(queue_->get(), memory_.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0,
+                                nullptr, nullptr, &status);
+  check(status, "map memory");
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only the first use of the driver can throw.
+PinnedMemory::~PinnedMemory() {
+  cl().EnqueueUnmapMemObject(queue_->get(), memory_.get(), data_, 0, nullptr, nullptr);
+}
+
 Owned<cl_mem> try_sharing(const Queue& queue, std::span<std::byte> bytes, bool is_written) {
   // Mapping pages costs about as much as copying this many bytes, and drivers share only whole cache lines.
   constexpr std::size_t least_size = 1 << 16;

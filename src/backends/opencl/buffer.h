@@ -41,6 +41,22 @@ class Buffer final : public DeviceMemory {
   std::size_t offset_ = 0;
 };
 
+/// Host memory that the driver has allocated, and so can fill without a copy of its own.
+class PinnedMemory {
+ public:
+  PinnedMemory(std::shared_ptr<const Queue> queue, std::size_t size);
+  PinnedMemory(const PinnedMemory&) = delete;
+  PinnedMemory& operator=(const PinnedMemory&) = delete;
+  ~PinnedMemory();  // NOLINT(bugprone-exception-escape)
+
+  void* data() const { return data_; }
+
+ private:
+  std::shared_ptr<const Queue> queue_;
+  Owned<cl_mem> memory_;
+  void* data_ = nullptr;
+};
+
 /// The host's own bytes as memory of a device that shares them. Null if the driver would copy them, or if a
 /// copy is quicker.
 Owned<cl_mem> try_sharing(const Queue& queue, std::span<std::byte> bytes, bool is_written);

@@ -4,7 +4,6 @@ namespace ulna::opencl {
 namespace {
 
 constexpr std::size_t calls_per_flush = 12;
-using StatusWords = std::array<cl_int, 2>;
 
 std::chrono::nanoseconds moment_of(cl_event event, cl_profiling_info moment) {
   return std::chrono::nanoseconds(query<cl_ulong>(cl().GetEventProfilingInfo, event, moment));
@@ -86,9 +85,13 @@ class Executable final : public compiler::Executable {
     try {
       Drain drain(queue);
       enqueue(queue, context, timeline, shared);
-      const auto [fault, overflow] =
-          schedule_.faults.empty() ? std::array<cl_int, 2>{} : executor_->read_status(queue);
+      const StatusWords* status = schedule_.faults.empty() ? nullptr : &executor_->fetch_status(queue);
+      // NVIDIA's driver hands a read that does not block to another thread, unless the memory is pinned. That
+      // costs ten launches.
+      transfer(cl().EnqueueReadBuffer, CL_TRUE, queue, schedule_.outputs, context.outputs, timeline,
+               1 + schedule_.calls.size());
       drain.wait();
+      const auto [fault, overflow] = status != nullptr ? *status : StatusWords{};
       // An overflow comes first, since it may have caused the fault.
       if (overflow != 0) throw compiler::HalfOverflow(schedule_.faults.at(overflow - 1).message);
       if (fault != 0) throw Error(ErrorKind::invalid_argument, schedule_.faults.at(fault - 1).message);
@@ -151,9 +154,6 @@ class Executable final : public compiler::Executable {
       if (written_bytes > 0) hand_back(device, queue, memory.get(), written_bytes);
     }
     bound_generation_ = executor_->arena_generation();
-    // NVIDIA's driver hands a read that does not block to another thread, which costs ten launches.
-    transfer(cl().EnqueueReadBuffer, CL_TRUE, queue, schedule_.outputs, context.outputs, timeline,
-             1 + schedule_.calls.size());
   }
 
   std::shared_ptr<Executor> executor_;
@@ -185,9 +185,9 @@ void Executor::reserve(std::size_t size) {
   clear_status();
 }
 
-StatusWords Executor::read_status(cl_command_queue from) const {
-  StatusWords words{};
-  check(cl().EnqueueReadBuffer(from, arena(), CL_TRUE, status_offset(), sizeof words, words.data(), 0,
+const StatusWords& Executor::fetch_status(cl_command_queue from) const {
+  auto& words = *static_cast<StatusWords*>(fetched_status_.data());
+  check(cl().EnqueueReadBuffer(from, arena(), CL_FALSE, status_offset(), sizeof words, words.data(), 0,
                                nullptr, nullptr),
         "read from the device");
   return words;

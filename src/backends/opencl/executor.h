@@ -8,6 +8,8 @@
 
 namespace ulna::opencl {
 
+using StatusWords = std::array<cl_int, 2>;
+
 /// Where a Place lies in one run. A null buffer is the arena.
 struct Address {
   cl_mem buffer = nullptr;
@@ -34,8 +36,9 @@ class Executor {
   std::uint64_t arena_generation() const { return generation_; }
   /// Where in the arena the status lies.
   std::size_t status_offset() const { return status_->start(); }
-  /// The last fault and the last overflow that kernels have reported, each counted from 1.
-  std::array<cl_int, 2> read_status(cl_command_queue from) const;
+  /// Queues a read of the last fault and the last overflow that kernels have reported, each counted from 1.
+  /// The words are there once the queue has finished.
+  const StatusWords& fetch_status(cl_command_queue from) const;
   void clear_status() const;
   cl_command_queue timed_queue();
 
@@ -43,6 +46,7 @@ class Executor {
   std::optional<Buffer> arena_;
   std::uint64_t generation_ = 0;
   Constant status_;
+  PinnedMemory fetched_status_{queue, sizeof(StatusWords)};
   Owned<cl_command_queue> timed_queue_;
 };
 

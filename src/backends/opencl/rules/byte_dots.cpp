@@ -42,10 +42,11 @@ bool works(Executor& executor, ByteDot dot) {
     std::vector<Fault> faults;
     const Call call(launch, executor.programs.get(std::array<std::string_view, 1>{launch.source}).front(),
                     faults);
-    const bool is_right =
-        call.can_launch(executor, {}) && executor.read_status(executor.queue->get())[0] == 0;
+    const bool has_run = call.can_launch(executor, {});
+    const StatusWords& status = executor.fetch_status(executor.queue->get());
+    check(cl().Finish(executor.queue->get()), "test an instruction");
     executor.clear_status();
-    return is_right;
+    return has_run && status[0] == 0;
   } catch (const Error&) {
     return false;
   }
