@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ulna
+from kept_cases import keep_case
 
 pytest.register_assert_rewrite("onnx_cases", "tflite_cases")
 
@@ -38,6 +39,28 @@ def keeping_seeds(monkeypatch, request):
         return load(model, **options)
 
     monkeypatch.setattr(ulna, "load", load_and_keep)
+
+
+@pytest.fixture(autouse=True)
+def keeping_cases(monkeypatch):
+    """Keeps each model that a test loads as bytes, with the inputs that it runs on."""
+    if "ULNA_TEST_CASES" not in os.environ:
+        return
+    load, run, models = ulna.load, ulna.Session.run, {}
+
+    def load_and_note(model, **options):
+        session = load(model, **options)
+        models[id(session)] = model
+        return session
+
+    def run_and_keep(session, *feeds, **options):
+        outputs = run(session, *feeds, **options)
+        if isinstance(model := models.get(id(session)), bytes):
+            keep_case("TFLite" if b"TFL3" in model[:8] else "ONNX", model, feeds)
+        return outputs
+
+    monkeypatch.setattr(ulna, "load", load_and_note)
+    monkeypatch.setattr(ulna.Session, "run", run_and_keep)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import ulna
+from kept_cases import keep_case
 from programs import BUILD, ROOT, call
 from ulna import _native
 
@@ -309,6 +310,7 @@ def test_every_layer_is_covered_and_its_fallbacks_are_listed(ours, newer):
             layer = path.stem.split("_")[0].split("-")[0]
             covered.add(layer)
             inputs = {f"in{i}": array for i, array in enumerate(arrays(folder, path.stem, "in"))}
+            keep_case("Arm NN", path.read_bytes(), [inputs])
             if any(step["fallback_reason"] for step in _native.plan(ulna.load(path), inputs)["steps"]):
                 fallbacks.add(layer)
     assert covered | set(UNSAVED) == set(_native.readable_operators()["Arm NN"])

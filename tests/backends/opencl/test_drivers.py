@@ -90,6 +90,10 @@ def test_when_every_launch_is_refused_the_cpu_takes_over(layers, driver):
     assert "too large for the device" in layers(driver.pretending("gpu exhausted"))
 
 
+def test_without_a_compiler_the_cpu_takes_over(layers, driver):
+    assert "cannot make a program" in layers(driver.pretending("no_compiler"))
+
+
 @pytest.mark.parametrize(("words", "call"), [("gpu", "use host"), ("gpu import", "import host")])
 def test_shared_memory_is_not_copied_and_the_queue_is_flushed(layers, driver, words, call):
     layers(driver.pretending(words), "--strict")

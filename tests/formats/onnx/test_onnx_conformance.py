@@ -14,6 +14,7 @@ from onnx import TensorProto, numpy_helper
 
 import ulna
 from cpu_fallbacks import assert_listed
+from kept_cases import keep_case
 from onnx_cases import fallbacks
 
 HERE = Path(__file__).resolve().parent
@@ -117,9 +118,9 @@ def test_only_the_listed_operators_fall_back(cases):
         if len(model.graph.node) > 1 or case.name in misses or not is_judged(case):
             continue
         inputs = tensors(case, "input")
-        if inputs and inputs[0].dtype != np.float32 and takes_fp32(model.graph.node[0]):
-            continue
         for port, array in zip(model.graph.input[1:], inputs[1:], strict=True):
             model.graph.initializer.append(numpy_helper.from_array(array, port.name))
-        fell_back |= fallbacks(ulna.load(model.SerializeToString()), inputs[:1])
+        keep_case("ONNX", model.SerializeToString(), inputs[:1])
+        if not inputs or inputs[0].dtype == np.float32 or not takes_fp32(model.graph.node[0]):
+            fell_back |= fallbacks(ulna.load(model.SerializeToString()), inputs[:1])
     assert_listed("onnx", fell_back)

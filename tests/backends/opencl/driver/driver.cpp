@@ -1,7 +1,7 @@
 // An OpenCL library that forwards to the real one, and pretends to what no driver at hand offers.
 //
-//   ULNA_TEST_DRIVER       words for what it pretends: gpu, import, broken, starved, exhausted, or one of
-//   `dots` below ULNA_TEST_DRIVER_LOG   a file that gets a line for each call that tests count
+// ULNA_TEST_DRIVER holds words for what it pretends: gpu, import, broken, starved, exhausted, no_compiler, or
+// one of `dots` below. ULNA_TEST_DRIVER_LOG names a file that gets a line for each call that tests count.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_ext.h>
 #include <dlfcn.h>
@@ -129,6 +129,10 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, std::size_t roo
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint /*count*/, const char** sources,
                                      const std::size_t* /*lengths*/, cl_int* status) {
+  if (pretends("no_compiler")) {
+    *status = CL_COMPILER_NOT_AVAILABLE;
+    return nullptr;
+  }
   std::string source =
       "#define SUM_OF_PRODUCTS(a, b) ((a).x * (b).x + (a).y * (b).y + (a).z * (b).z + (a).w * (b).w)\n";
   for (const Dot& dot : dots) {
