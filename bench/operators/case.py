@@ -52,7 +52,7 @@ class Case(ABC):
     def write(self, folder: Path) -> Written: ...
 
     def oracle(self, expected: Arrays) -> Oracle:
-        """Holds an operator to the bounds of docs/architecture.md, with no allowance for whole models."""
+        """Holds an operator to the bounds of docs/accuracy.md, with no allowance for whole models."""
 
         def tolerance(values: NDArray[Any], result: Operand) -> float:
             largest = float(np.abs(values.astype(np.float64)).max(initial=0))
