@@ -109,7 +109,7 @@ ir::Graph cut_at(const ir::Graph& graph, std::span<const Boundary> boundaries) {
   return result;
 }
 
-/// The rules of "Numbers" in docs/architecture.md.
+/// The tolerances of docs/accuracy.md.
 struct Tolerances {
   Tolerances(const ir::Graph& graph, Precision precision, std::optional<double> given) {
     bool has_halves = precision != Precision::fp32;

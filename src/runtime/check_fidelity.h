@@ -1,5 +1,4 @@
-// Which values `check` holds to the reference's very bytes. "Numbers" in docs/architecture.md has the
-// promise.
+// Which values `check` holds to the reference's very bytes. docs/accuracy.md has the promise.
 #pragma once
 
 #include "graph/graph.h"

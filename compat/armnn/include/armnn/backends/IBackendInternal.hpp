@@ -1,4 +1,4 @@
-// What a vendor implements to add a backend. docs/migrating-from-armnn.md says how Ulna drives it.
+// What a vendor implements to add a backend. docs/armnn-backends.md says how Ulna drives it.
 #pragma once
 
 #include "armnn/IRuntime.hpp"
