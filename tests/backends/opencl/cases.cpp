@@ -1,5 +1,6 @@
 #include "backends/opencl/cases.h"
 
+#include "backends/random_products.h"
 #include "ops/assemble.h"
 #include "ops/attention.h"
 #include "ops/binary.h"
@@ -301,6 +302,19 @@ void joined_branches(RandomModel& model, bool quantized) {
   model.output(convolved(model, joined, 1, 8, result));
 }
 
+/// The depthwise layer of an inverted bottleneck is computed as the product after it reads its rows.
+void byte_bottleneck(RandomModel& model) {
+  const std::int64_t channels = model.pick({6, 16, 24});
+  const Ref x =
+      model.input(model.encoding(true).with_shape({model.between(1, 2), 5, model.between(3, 9), 3}));
+  const Ref wide = convolved(model, x, 1, channels, model.encoding(true, 3));
+  const ops::Window window{.strides = {1, model.between(1, 2)}, .padding = ops::Padding::same_upper};
+  const Ref filtered =
+      emit(ops::Conv{window, ops::FilterLayout::oit, channels, model.bounds(), model.encoding(true, 3)},
+           {wide, weights(model, {channels, 1, 3, 3}, 0, 9, true), bias_for(model, wide, channels)});
+  model.output(convolved(model, filtered, 1, 8, model.encoding(true, 3)));
+}
+
 /// Large enough for Winograd's algorithm, which must leave an infinity as it is.
 void wide_convolution(RandomModel& model) {
   const Ref x = model.input({DType::f32, {1, model.between(15, 16), model.between(15, 16), 112}});
@@ -364,6 +378,7 @@ std::span<const Family> opencl_families() {
       Family{"half branches", [](RandomModel& model) { joined_branches(model, false); }, 50, 1e-2,
              Precision::fp16},
       Family{"byte branches", [](RandomModel& model) { joined_branches(model, true); }, 50},
+      Family{"byte bottleneck", byte_bottleneck, 100},
       Family{"wide convolution", wide_convolution, 25},
       Family{"long depthwise", long_depthwise, 50},
       Family{"gru", gru, 50},

@@ -36,6 +36,11 @@ std::vector<Tile> depthwise_tiles(const Device& device, const Geometry& geometry
   return tiles;
 }
 
+/// The weights are few, so halves would save nothing.
+Table pack_filter(Lowering& lowering, const WeightView& weights, const Sums& sums) {
+  return pack_weights(lowering, weights, sums.are_integers() ? sums.weight_dtype() : DType::f32);
+}
+
 }  // namespace
 
 Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
@@ -59,10 +64,7 @@ Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& ge
                                   geometry.taps() * tile.rows * tile.columns <= 4 * most_unrolled_taps)}});
         sums.define(kernel, {width});
         kernel.reader("x", node.inputs[0], {width});
-        // They are few, so halves would save nothing.
-        kernel.reader("w",
-                      pack_weights(lowering, weights, sums.are_integers() ? sums.weight_dtype() : DType::f32),
-                      {width});
+        kernel.reader("w", pack_filter(lowering, weights, sums), {width});
         const std::int64_t items = geometry.images.value * geometry.output[0].value *
                                    divide_up<std::int64_t>(geometry.output[1].value, tile.rows) *
                                    divide_up<std::int64_t>(geometry.output[2].value, tile.columns) * vectors;
@@ -84,8 +86,10 @@ Lanes compute_depthwise(Expression& code, const ir::Node& node, const Run& run, 
     rest = code.let_index(text("{} / {}", rest, extent));
   }
 
-  const Table table = pack_weights(code.lowering, weights, DType::f32);
-  Lanes sums(run.width, "0.0f");
+  const Sums sums(code.lowering, node, weights.taps, bounds);
+  const Table table = pack_filter(code.lowering, weights, sums);
+  const std::string zero = sums.are_integers() ? "0" : "0.0f";
+  Lanes totals(run.width, zero);
   for (std::int64_t tap = 0; tap < geometry.taps(); ++tap) {
     std::string pixel = rest;
     std::string is_inside = "true";
@@ -107,15 +111,10 @@ Lanes compute_depthwise(Expression& code, const ir::Node& node, const Run& run, 
     const Lanes w = code.read(
         table, {code.let_index(text("{} + {}", tap * packed_stride(weights.outputs), channel)), run.width});
     for (int lane = 0; lane < run.width; ++lane)
-      sums[lane] =
-          code.let("float", text("fma(({}) ? {} : 0.0f, {}, {})", is_inside, x[lane], w[lane], sums[lane]));
+      totals[lane] =
+          sums.multiply_add(code, text("(({}) ? {} : {})", is_inside, x[lane], zero), w[lane], totals[lane]);
   }
-  const ir::ValueId bias = operand(node, 2);
-  const Lanes biases = bias == ir::none ? Lanes(run.width, "0.0f") : code.read(bias, {channel, run.width});
-  for (int lane = 0; lane < run.width; ++lane)
-    sums[lane] =
-        code.from_real(text("{} + {}", sums[lane], biases[lane]), code.graph.type(node.outputs[0]), bounds);
-  return sums;
+  return sums.finish(code, totals, {channel, run.width});
 }
 
 }  // namespace ulna::opencl

@@ -8,7 +8,6 @@ namespace ulna::opencl {
 Step depthwise_step(Lowering& lowering, const ir::Node& node, const Geometry& geometry,
                     const WeightView& weights, const ops::Bounds& bounds);
 
-/// For floats.
 Lanes compute_depthwise(Expression& code, const ir::Node& node, const Run& run, const Geometry& geometry,
                         const WeightView& weights, const ops::Bounds& bounds);
 

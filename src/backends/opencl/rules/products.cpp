@@ -261,16 +261,12 @@ Step lower_conv(Lowering& lowering, const ir::Node& node) {
               op.bounds);
 }
 
-/// Only a small depthwise window over floats can be computed where it is read.
+/// Only a small depthwise window can be computed where it is read.
 int conv_cost(const ir::Graph& graph, const ir::Node& node) {
   const auto& op = *node.op.as<ops::Conv>();
   const ops::Filter filter(op.layout, graph.type(node.inputs[1]).shape);
-  const auto is_real = [&](ir::ValueId value) {
-    return value == ir::none || is_float(graph.type(value).dtype);
-  };
   const bool can_compute = has_packed_weights(graph, node) && is_depthwise(op, filter) &&
-                           filter.window.elements() <= 25 && is_real(node.inputs[0]) &&
-                           is_real(operand(node, 2)) && is_real(node.outputs[0]);
+                           filter.window.elements() <= 25 && graph.type(node.outputs[0]).dtype != DType::i32;
   return can_compute ? 5 * static_cast<int>(filter.window.elements()) : 0;
 }
 

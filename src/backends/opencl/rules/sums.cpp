@@ -204,13 +204,41 @@ Tensor Sums::take_constant_bias() {
 void Sums::define(KernelWriter& kernel, Access access) const {
   kernel.define_sizes({{"WIDTH", access.width}});
   kernel.define("OPERAND", are_integers_ ? "int" : "float");
-  kernel.define("SUM", are_long_ ? "long" : are_integers_ ? "int" : "float");
+  kernel.define("SUM", sum_type());
   kernel.define_flags({{"INTEGERS", are_integers_},
                        {"HAS_BIAS", bias_ != ir::none},
                        {"HAS_MULTIPLIERS", multipliers_.buffer != nullptr}});
   kernel.stored_reader("bias", bias_, access);
   kernel.reader("multipliers", multipliers_, access);
   kernel.writer("y", node_.outputs[0], access, bounds_);
+}
+
+std::string Sums::multiply_add(Expression& code, const std::string& x, const std::string& w,
+                               const std::string& sum) const {
+  return code.let(sum_type(),
+                  are_integers_ ? text("{} + {} * {}", sum, x, w) : text("fma({}, {}, {})", x, w, sum));
+}
+
+Lanes Sums::finish(Expression& code, Lanes sums, const Run& channels) const {
+  if (bias_ != ir::none) {
+    // A bias may have a scale for each channel, so its stored values are read.
+    const Lanes biases =
+        lowering_.graph.value(bias_).constant
+            ? code.read(Table{lowering_.constant(bias_), lowering_.type(bias_).dtype}, channels)
+            : code.read(bias_, channels);
+    for (int lane = 0; lane < channels.width; ++lane)
+      sums[lane] = code.let(sum_type(), text("{} + ({}){}", sums[lane], sum_type(), biases[lane]));
+  }
+  const TensorType& result = lowering_.type(node_.outputs[0]);
+  const Lanes multipliers = are_integers_ ? code.read(multipliers_, channels) : Lanes();
+  for (int lane = 0; lane < channels.width; ++lane) {
+    const std::string scaled =
+        are_integers_ ? code.let("float", text("convert_float({}) * {}", sums[lane], multipliers[lane]))
+                      : sums[lane];
+    sums[lane] = result.quantization ? code.from_steps(scaled, result, bounds_)
+                                     : code.from_real(scaled, result, bounds_);
+  }
+  return sums;
 }
 
 std::string refuse_sums(const ir::Graph& graph, const ir::Node& node) {

@@ -74,8 +74,16 @@ class Sums {
   /// Defines what sums.cl needs, for results in rows that `access` suits.
   void define(KernelWriter& kernel, Access access) const;
 
+  // The same arithmetic, for sums that are part of an expression.
+  std::string multiply_add(Expression& code, const std::string& x, const std::string& w,
+                           const std::string& sum) const;
+  /// The node's results for the sums of these channels. The results must not be plain 32-bit sums.
+  Lanes finish(Expression& code, Lanes sums, const Run& channels) const;
+
  private:
-  const Lowering& lowering_;
+  std::string_view sum_type() const { return are_long_ ? "long" : are_integers_ ? "int" : "float"; }
+
+  Lowering& lowering_;
   const ir::Node& node_;
   ir::ValueId bias_;
   ops::Bounds bounds_;
