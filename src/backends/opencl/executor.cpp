@@ -86,8 +86,8 @@ class Executable final : public compiler::Executable {
       Drain drain(queue);
       enqueue(queue, context, timeline, shared);
       const StatusWords* status = schedule_.faults.empty() ? nullptr : &executor_->fetch_status(queue);
-      // NVIDIA's driver hands a read that does not block to another thread, unless the memory is pinned. That
-      // costs ten launches.
+      // The outputs are not pinned, so this read blocks. Otherwise NVIDIA's driver would hand it to another
+      // thread, which takes as long as ten launches.
       transfer(cl().EnqueueReadBuffer, CL_TRUE, queue, schedule_.outputs, context.outputs, timeline,
                1 + schedule_.calls.size());
       drain.wait();

@@ -302,7 +302,7 @@ void joined_branches(RandomModel& model, bool quantized) {
   model.output(convolved(model, joined, 1, 8, result));
 }
 
-/// The depthwise layer of an inverted bottleneck is computed as the product after it reads its rows.
+/// An inverted bottleneck, whose depthwise layer is fused into the product that follows it.
 void byte_bottleneck(RandomModel& model) {
   const std::int64_t channels = model.pick({6, 16, 24});
   const Ref x =

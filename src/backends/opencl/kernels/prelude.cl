@@ -62,8 +62,8 @@ INLINE float round_to_half(float x) {
 /// How many floats x lies above the least that rounds to an infinite half, twice over. It wraps for those below.
 INLINE uint half_excess(float x) { return 2 * as_uint(x) - 2 * as_uint(65520.0f); }
 
-// These follow the CPU's formulas, which need only exp2. A GPU has an instruction for that, while NVIDIA's erfc takes
-// a hundred, and more time than the product before it.
+// These follow the CPU's formulas, which need only exp2. A GPU has one instruction for exp2, while
+// NVIDIA's erfc takes about a hundred and can cost more than the matrix product that it follows.
 INLINE float logistic(float x) { return 1.0f / (1.0f + exp2(x * -M_LOG2E_F)); }
 
 /// The polynomial is a fit to the logarithm of the normal distribution's tail.

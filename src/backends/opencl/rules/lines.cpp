@@ -21,6 +21,7 @@ std::vector<Tile> line_tiles(const Device& device, std::int64_t lines, std::int6
                                                       : device.is_gpu              ? 64
                                                                                    : 0);
   const std::int64_t vectors = extent / width;
+  // A line gets at most one work-item for three elements, and fewer than two for each vector.
   const std::int64_t to_fill = std::min({plenty / lines, extent / 3, 2 * vectors - 1});
   // Work-items that share a dense line read memory together.
   const std::int64_t to_coalesce =
