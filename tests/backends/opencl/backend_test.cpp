@@ -84,6 +84,7 @@ TEST(OpenClBackend, LaunchesFewKernels) {
   EXPECT_EQ(kernels_for("encoder layer", 0), (Kernels{"product", "product", "attention", "product"}));
   EXPECT_EQ(std::ranges::count(kernels_for("half branches", 0), "map"), 0);
   EXPECT_EQ(kernels_for("byte bottleneck", 0), (Kernels{"product", "product"}));
+  EXPECT_EQ(kernels_for("byte depthwise", 0), Kernels{"depthwise"});
   EXPECT_EQ(kernels_for("wide convolution", 0), (Kernels{"winograd", "product", "winograd"}));
 }
 

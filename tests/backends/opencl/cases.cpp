@@ -315,6 +315,16 @@ void byte_bottleneck(RandomModel& model) {
   model.output(convolved(model, filtered, 1, 8, model.encoding(true, 3)));
 }
 
+/// A small depthwise layer gets a kernel of its own if its input is not stored, as this slice is not.
+void byte_depthwise(RandomModel& model) {
+  const std::int64_t channels = model.pick({3, 8});
+  const Ref x = ops::slice(model.input(model.encoding(true).with_shape({2, 8, 9, channels})), 1, 1, 8);
+  const ops::Window window{.strides = {1, model.between(1, 2)}, .padding = ops::Padding::same_upper};
+  model.output(
+      emit(ops::Conv{window, ops::FilterLayout::oit, channels, model.bounds(), model.encoding(true, 3)},
+           {x, weights(model, {channels, 1, 3, 3}, 0, 9, true), bias_for(model, x, channels)}));
+}
+
 /// Large enough for Winograd's algorithm, which must leave an infinity as it is.
 void wide_convolution(RandomModel& model) {
   const Ref x = model.input({DType::f32, {1, model.between(15, 16), model.between(15, 16), 112}});
@@ -379,6 +389,7 @@ std::span<const Family> opencl_families() {
              Precision::fp16},
       Family{"byte branches", [](RandomModel& model) { joined_branches(model, true); }, 50},
       Family{"byte bottleneck", byte_bottleneck, 100},
+      Family{"byte depthwise", byte_depthwise, 75},
       Family{"wide convolution", wide_convolution, 25},
       Family{"long depthwise", long_depthwise, 50},
       Family{"gru", gru, 50},
